@@ -1,0 +1,54 @@
+"""Data quality and vector quantization on one fast k-means engine."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `vqtools --help` imports no NumPy.
+_HOMES = {
+    "Drift": "drift",
+    "Duplicates": "dedup",
+    "InputError": "errors",
+    "KMeans": "estimator",
+    "KMeansResult": "engine.fit",
+    "MiniBatch": "engine.fit",
+    "OptionError": "errors",
+    "Outliers": "outliers",
+    "Quantized": "quantize",
+    "check_drift": "drift",
+    "find_duplicates": "dedup",
+    "find_outliers": "outliers",
+    "kmeans": "engine.fit",
+    "nearest_centroids": "engine.fit",
+    "quantize_image": "quantize",
+}
+
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from vqtools.dedup import Duplicates as Duplicates
+    from vqtools.dedup import find_duplicates as find_duplicates
+    from vqtools.drift import Drift as Drift
+    from vqtools.drift import check_drift as check_drift
+    from vqtools.engine.fit import KMeansResult as KMeansResult
+    from vqtools.engine.fit import MiniBatch as MiniBatch
+    from vqtools.engine.fit import kmeans as kmeans
+    from vqtools.engine.fit import nearest_centroids as nearest_centroids
+    from vqtools.errors import InputError as InputError
+    from vqtools.errors import OptionError as OptionError
+    from vqtools.estimator import KMeans as KMeans
+    from vqtools.outliers import Outliers as Outliers
+    from vqtools.outliers import find_outliers as find_outliers
+    from vqtools.quantize import Quantized as Quantized
+    from vqtools.quantize import quantize_image as quantize_image
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vqtools' has no attribute {name!r}")
+    return getattr(import_module(f"vqtools.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

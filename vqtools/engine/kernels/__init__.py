@@ -1,0 +1,1 @@
+"""The engine's hot loops. Only `layout` is imported at run time; the rest is compiled."""

@@ -1,0 +1,129 @@
+"""Finds a kernel module's machine code in the cache, or has it built, and links it."""
+
+import ctypes
+import json
+import logging
+import os
+import sys
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Lock
+from types import SimpleNamespace
+from typing import Any
+
+import llvmlite
+import llvmlite.binding as llvm
+
+from vqtools.native.arguments import encoder
+from vqtools.native.target import current_target
+from vqtools.runtime import progress
+from vqtools.runtime.atomic import atomic_write
+
+# Numba's convention: status = function(where to put the result, where to put an error, words).
+_Word = ctypes.POINTER(ctypes.c_int64)
+_ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, _Word, _Word, ctypes.c_char_p)
+_HERE = Path(__file__).parent
+_loading = Lock()
+
+
+def load(module: str) -> SimpleNamespace:
+    """The kernels that `module` lists in `__all__`, as functions."""
+    with _loading:
+        return _load(module)
+
+
+@cache
+def _load(module: str) -> SimpleNamespace:
+    name = f"{module}-{_fingerprint(module)}.kernels"
+    paths = [folder / name for folder in _cache_folders()]
+    for path in paths:
+        with suppress(OSError, zlib.error):  # zlib's checksum catches a damaged file.
+            return _link(zlib.decompress(path.read_bytes()))
+    built = _build(module)
+    for path in paths:
+        with suppress(OSError):
+            with atomic_write(path) as file:
+                file.write(zlib.compress(built))
+            break
+    else:
+        logging.getLogger("vqtools").warning(
+            "No cache folder is writable, so every run compiles. Set NUMBA_CACHE_DIR to one."
+        )
+    return _link(built)
+
+
+def _fingerprint(module: str) -> str:
+    """Changes with the CPU, the compiler, and any source file that a kernel may call."""
+    target = current_target()
+    digest = sha256(repr((target.triple, sorted(target.features))).encode())
+    digest.update(llvmlite.__version__.encode())
+    spec = find_spec(module)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(module)
+    for folder in (_HERE, Path(spec.origin).parent):
+        for source in sorted(folder.glob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()[:20]
+
+
+def _cache_folders() -> list[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen) / "vqtools"]
+    user = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    return [_HERE / "__pycache__", *([user / "vqtools"] if user.is_absolute() else [])]
+
+
+def _build(module: str) -> bytes:
+    """Compile in a child, which keeps Numba's memory out of this process and dies on Ctrl-C."""
+    import subprocess
+
+    logging.getLogger("vqtools").warning(
+        "Compiling vqtools' kernels for this CPU. This takes a few seconds, once."
+    )
+    # The caller's Numba settings must not leak in. `build` optimizes, so Numba need not.
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("NUMBA_") or name.startswith("NUMBA_CPU_")
+    } | {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([str(_HERE.parents[1]), *sys.path])}
+    with progress.stage("Compiling"):
+        child = subprocess.run(
+            [sys.executable, "-P", "-c", "from vqtools.native.build import main; main()", module],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=False,
+        )
+    if child.returncode:
+        raise RuntimeError(f"Could not compile {module}:\n{child.stderr.decode(errors='replace')}")
+    return child.stdout
+
+
+def _link(built: bytes) -> SimpleNamespace:
+    header, code = built.split(b"\n", 1)
+    linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), current_target().machine())
+    linker.add_object_file(llvm.ObjectFileRef.from_data(code))
+    linker.finalize_object()
+    kernels = {
+        name: _callable(linker.get_function_address(symbol), kinds)
+        for name, (symbol, kinds) in json.loads(header).items()
+    }
+    return SimpleNamespace(_owner_of_the_code=linker, **kernels)
+
+
+def _callable(address: int, kinds: list[tuple[str, int]]) -> Callable[..., int]:
+    entry, encoders = _ENTRY(address), [encoder(*kind) for kind in kinds]
+
+    def call(*arguments: Any) -> int:
+        words = b"".join([encode(value) for encode, value in zip(encoders, arguments, strict=True)])
+        result = ctypes.c_int64()
+        if entry(result, result, words):
+            raise RuntimeError("A kernel raised an exception.")
+        return result.value
+
+    return call

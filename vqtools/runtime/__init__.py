@@ -1,0 +1,1 @@
+"""What every layer shares: threads, progress and atomic writes."""
