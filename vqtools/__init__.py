@@ -13,6 +13,7 @@ _HOMES = {
     "KMeans": "estimator",
     "KMeansResult": "engine.fit",
     "MiniBatch": "engine.fit",
+    "Model": "model",
     "OptionError": "errors",
     "Outliers": "outliers",
     "Quantized": "quantize",
@@ -20,6 +21,7 @@ _HOMES = {
     "find_duplicates": "dedup",
     "find_outliers": "outliers",
     "kmeans": "engine.fit",
+    "load_model": "model",
     "nearest_centroids": "engine.fit",
     "quantize_image": "quantize",
 }
@@ -38,6 +40,8 @@ if TYPE_CHECKING:
     from vqtools.errors import InputError as InputError
     from vqtools.errors import OptionError as OptionError
     from vqtools.estimator import KMeans as KMeans
+    from vqtools.model import Model as Model
+    from vqtools.model import load_model as load_model
     from vqtools.outliers import Outliers as Outliers
     from vqtools.outliers import find_outliers as find_outliers
     from vqtools.quantize import Quantized as Quantized

@@ -76,7 +76,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         stream = MiniBatch(
             self.n_clusters, metric=self.metric, init=self.cluster_centers_, won=self._won
         )
-        self.cluster_centers_ = stream.partial_fit(rows, sample_weight).centroids
+        self.cluster_centers_ = np.asarray(stream.partial_fit(rows, sample_weight).centroids)
         self._won = stream.won
         self.labels_, squared = nearest_centroids(rows, self.cluster_centers_, metric=self.metric)
         self.inertia_ = _weighted_sum(squared, sample_weight)

@@ -150,8 +150,9 @@ class KernelStep(Step):
 def _source(rows: Rows) -> Source:
     array = rows.array
     return Source(
-        array.ctypes.data,
-        *array.strides,
+        address=array.ctypes.data,
+        row_stride=array.strides[0],
+        column_stride=array.strides[1],
         element=ELEMENTS.index(array.dtype.str[1:]),
         columns=rows.columns,
         picks=_NO_PICKS if rows.picks is None else rows.picks,

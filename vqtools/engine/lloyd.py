@@ -151,7 +151,7 @@ def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
     return len(waiting) < empty.sum()
 
 
-def largest(values: NDArray[Any], count: int) -> Indices:
+def largest(values: NDArray[Any], count: Any) -> Indices:
     """The places of the `count` largest values, largest first, the earliest among equals."""
     count = min(count, len(values))
     places = np.flatnonzero(values >= np.partition(values, -count)[-count])

@@ -92,7 +92,7 @@ def as_matrix(x: ArrayLike) -> NDArray[Any]:
     if hasattr(x, "toarray"):
         raise InputError("sparse matrices are not supported. Convert with .toarray().")
     if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
-        x = x.astype(np.float64).filled(np.nan)
+        x = np.ma.filled(x.astype(np.float64), np.nan)
     try:
         array = np.asarray(x)
         is_real = array.dtype.kind in "fiubO"

@@ -108,7 +108,9 @@ class Step:
         error, residuals, weights = tally[:, ERROR].sum(), tally[:, :WEIGHT], tally[:, [WEIGHT]]
         targets = state.centroids + residuals * (stride / np.where(weights > 0, weights, np.inf))
         if self.rows.cosine:
-            targets = np.where(targets.any(axis=1)[:, None], unit_length(targets), state.centroids)
+            targets = np.where(
+                targets.any(axis=1, keepdims=True), unit_length(targets), state.centroids
+            )
         shifts = targets - state.centroids
         state.centroids[:] = targets
         tally[:, ERROR] -= (shifts * (2 * residuals - weights * shifts)).sum(axis=1)

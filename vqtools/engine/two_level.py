@@ -1,8 +1,10 @@
 """Thousands of centroids for the price of dozens: make √k coarse clusters, and split each."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from vqtools.engine.lloyd import begin, largest, lloyd
 from vqtools.engine.rows import Doubles, Indices, Labels
@@ -86,7 +88,7 @@ def _quick_fit(
     return state.centroids[:, : step.rows.columns]
 
 
-def _share_out(k: int, claims: Doubles, sizes: Indices) -> Indices:
+def _share_out(k: int, claims: NDArray[Any], sizes: Indices) -> Indices:
     """Give each coarse cluster one centroid, and more by its claim, up to one for each row."""
     shares = np.minimum(sizes, 1)
     claims = claims / (claims.max() or 1) + 1e-12

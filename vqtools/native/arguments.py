@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 # A C-contiguous array, with its element type and number of axes.
+Bytes2 = Annotated[NDArray[np.uint8], "uint8", 2]
 Ints1 = Annotated[NDArray[np.int32], "int32", 1]
+Ints2 = Annotated[NDArray[np.int32], "int32", 2]
 Ints3 = Annotated[NDArray[np.int32], "int32", 3]
 Longs1 = Annotated[NDArray[np.int64], "int64", 1]
 Floats1 = Annotated[NDArray[np.float32], "float32", 1]
@@ -51,7 +53,7 @@ def encoder(name: str, axes: int) -> Callable[[Any], bytes]:
         return partial(_encode_bundle, name)
     dtype, pack = np.dtype(name), Struct("q" * (axes + 1)).pack
 
-    def encode_array(array: NDArray[Any]) -> bytes:
+    def encode_array(array: Any) -> bytes:
         flags = array.flags
         if array.dtype != dtype or array.ndim != axes or not flags.c_contiguous:
             raise TypeError(f"expected a C-contiguous {name} array with {axes} axes")

@@ -92,7 +92,8 @@ def _entry_point(function: Any, parameters: list[Any]) -> Any:
 @cache
 def _numba_type(annotation: Any) -> Any:
     if is_dataclass(annotation):
-        members = {field.name: _numba_type(field.type) for field in fields(annotation)}
+        kinds: dict[str, Any] = {field.name: field.type for field in fields(annotation)}
+        members = {name: _numba_type(kind) for name, kind in kinds.items()}
         record = namedtuple(kind_of(annotation)[0], members)  # type: ignore[misc]
         return types.BaseTuple.from_types(list(members.values()), record)
     name, axes = kind_of(annotation)

@@ -51,9 +51,7 @@ def _load(module: str) -> SimpleNamespace:
                 file.write(zlib.compress(built))
             break
     else:
-        logging.getLogger("vqtools").warning(
-            "No cache folder is writable, so every run compiles. Set NUMBA_CACHE_DIR to one."
-        )
+        _say_once("No cache folder is writable, so every run compiles. Set NUMBA_CACHE_DIR to one.")
     return _link(built)
 
 
@@ -74,17 +72,17 @@ def _fingerprint(module: str) -> str:
 def _cache_folders() -> list[Path]:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen) / "vqtools"]
-    user = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return [_HERE / "__pycache__", *([user / "vqtools"] if user.is_absolute() else [])]
+    folders = [_HERE / "__pycache__"]
+    with suppress(RuntimeError):  # The user has no home.
+        folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "vqtools")
+    return folders
 
 
 def _build(module: str) -> bytes:
     """Compile in a child, which keeps Numba's memory out of this process and dies on Ctrl-C."""
     import subprocess
 
-    logging.getLogger("vqtools").warning(
-        "Compiling vqtools' kernels for this CPU. This takes a few seconds, once."
-    )
+    _say_once("Compiling vqtools' kernels for this CPU. This takes about ten seconds, once.")
     # The caller's Numba settings must not leak in. `build` optimizes, so Numba need not.
     environment = {
         name: value
@@ -104,6 +102,11 @@ def _build(module: str) -> bytes:
     return child.stdout
 
 
+@cache
+def _say_once(message: str) -> None:
+    logging.getLogger("vqtools").warning(message)
+
+
 def _link(built: bytes) -> SimpleNamespace:
     header, code = built.split(b"\n", 1)
     linker = llvm.create_mcjit_compiler(llvm.parse_assembly(""), current_target().machine())
@@ -113,7 +116,8 @@ def _link(built: bytes) -> SimpleNamespace:
         name: _callable(linker.get_function_address(symbol), kinds)
         for name, (symbol, kinds) in json.loads(header).items()
     }
-    return SimpleNamespace(_owner_of_the_code=linker, **kernels)
+    linker.detach()  # Never free the code: a thread may be inside it as Python exits.
+    return SimpleNamespace(**kernels)
 
 
 def _callable(address: int, kinds: list[tuple[str, int]]) -> Callable[..., int]:

@@ -1,8 +1,9 @@
 """Vector primitives for kernels. A `Vector` has one 32-bit lane for each row of a tile.
 
 A float64 vector is instead a "quad": four neighbouring columns of one row.
-A vector spans several registers, and LLVM splits it to fit the target. Only the byte products name instructions.
-Vectors take `+ - * / > < & | ^ <<` with each other, and comparisons give a mask.
+
+A vector spans several registers, and LLVM splits it to fit the target. Only the byte products
+name instructions. Vectors take the operators listed at the end; comparisons give a mask.
 """
 
 import operator
@@ -84,7 +85,9 @@ def load(_: Any, array: Any, place: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, *values, vector.llvm), align=4)
+        return builder.load(
+            _pointer(context, builder, array, values[0], values[1], vector.llvm), align=4
+        )
 
     return vector(array, types.int64), emit
 
@@ -106,7 +109,9 @@ def broadcast(_: Any, array: Any, place: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        value = builder.load(_pointer(context, builder, array, *values, vector.llvm.element))
+        value = builder.load(
+            _pointer(context, builder, array, values[0], values[1], vector.llvm.element)
+        )
         return _spread(builder, value, TILE)
 
     return vector(array, types.int64), emit

@@ -67,9 +67,9 @@ def run(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     A `run` inside a job stays on that job's thread. After an error or Ctrl-C, every thread
     stops at its next item or checkpoint.
     """
-    if len(items) == 1:
+    if len(items) <= 1:
         checkpoint()
-        return [job(items[0])]
+        return [job(item) for item in items]
     batch = _Batch(job, items)
     helpers = min(thread_count(), len(items)) - 1
     queue = _helpers(os.getpid(), helpers)

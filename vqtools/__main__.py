@@ -1,0 +1,3 @@
+from vqtools.cli import main
+
+main()

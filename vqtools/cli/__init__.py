@@ -1,0 +1,51 @@
+"""The `vqtools` command. Its modules import the library only once a command runs."""
+
+import os
+import signal
+import sys
+
+import click
+
+from vqtools import __version__
+from vqtools.cli.common import INTERRUPTED
+from vqtools.cli.dedup import dedup
+from vqtools.cli.drift import drift
+from vqtools.cli.outliers import outliers
+from vqtools.cli.quantize import quantize
+
+
+@click.group(
+    commands=[quantize, dedup, outliers, drift],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(__version__, prog_name="vqtools")
+def cli() -> None:
+    """Image quantization, near-duplicates, outliers and drift, on one fast k-means engine.
+
+    Exit codes: 0 done, 1 bad input, 2 bad usage, 3 a requested check failed.
+    """
+
+
+class _NoPandas:
+    """pyarrow imports pandas wherever it is installed, which takes longer than a small command."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def main() -> None:
+    """Run as a process of its own."""
+    sys.meta_path.insert(0, _NoPandas())
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Jobs bring their own threads.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        cli(prog_name="vqtools")
+    except SystemExit as stop:
+        if stop.code != INTERRUPTED:
+            raise
+        from vqtools.runtime.atomic import discard_unfinished
+
+        discard_unfinished()
+        os._exit(INTERRUPTED)  # Without waiting for libraries' threads to finish their work.

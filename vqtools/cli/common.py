@@ -1,0 +1,172 @@
+"""What the commands share: options, the handling of errors, and care for existing files."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqtools.errors import InputError, OptionError, require
+from vqtools.report.summaries import Summary, printable
+
+BAD_INPUT, CHECK_FAILED, INTERRUPTED = 1, 3, 130
+
+Command = Callable[..., Any]
+FILE = click.Path(path_type=Path)
+
+
+def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _names(context: Any, option: Any, given: Sequence[str]) -> list[str]:
+    return [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+
+table_output = click.option(
+    "-o", "--output", type=FILE, help="Write the results: .csv, .parquet or .jsonl."
+)
+reading_options = _together(
+    click.option(
+        "--columns",
+        multiple=True,
+        callback=_names,
+        metavar="A,B",
+        help="Use just these columns; * is a wildcard.",
+    ),
+    click.option(
+        "--ignore", multiple=True, callback=_names, metavar="A,B", help="Leave these columns out."
+    ),
+    click.option("--vector", metavar="COLUMN", help="The column of vectors, if there are several."),
+    click.option("--array", metavar="NAME", help="The array of an .npz, or sheet of an .xlsx."),
+    click.option("--encoding", default="utf-8", metavar="NAME", help="Of text files."),
+    click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The decimal mark, if a file leaves it open.",
+    ),
+)
+model_options = _together(
+    click.option(
+        "-k", type=click.IntRange(1), metavar="N", help="Number of clusters.  [default: up to 8]"
+    ),
+    click.option(
+        "--scale",
+        type=click.Choice(["auto", "standard", "robust", "minmax", "l2", "none"]),
+        default="auto",
+        help="How to scale columns. auto leaves embeddings as they are.",
+    ),
+    click.option(
+        "--save-model", type=FILE, help="Save the reference as a model, to check later data."
+    ),
+)
+
+
+def workflow(body: Callable[..., tuple[Summary, int]]) -> Command:
+    """Make a command of `body`, which returns a summary and an exit code."""
+
+    @_together(
+        click.option("--force", is_flag=True, help="Replace existing outputs."),
+        click.option(
+            "--json", "as_json", is_flag=True, help="Print one JSON object, not a summary."
+        ),
+        click.option("-q", "--quiet", is_flag=True, help="Print no summary, progress or warnings."),
+        click.option(
+            "--seed",
+            type=click.IntRange(0),
+            default=0,
+            metavar="N",
+            help="Fixes every random choice.",
+        ),
+        click.option(
+            "--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core]"
+        ),
+    )
+    @wraps(body)
+    def command(as_json: bool, quiet: bool, threads: int | None, **options: Any) -> None:
+        try:
+            summary, code = _run(body, options, quiet, threads)
+        except OptionError as error:
+            raise click.UsageError(printable(str(error))) from None
+        except (InputError, OSError, MemoryError) as error:
+            raise click.ClickException(printable(_explain(error))) from None
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            sys.exit(INTERRUPTED)
+        if as_json:
+            click.echo(json.dumps(summary.facts))
+        elif summary.lines and not quiet:
+            click.echo("\n".join(map(printable, summary.lines)))
+        sys.exit(code)
+
+    return command
+
+
+def _run(body: Command, options: dict[str, Any], quiet: bool, threads: int | None) -> Any:
+    from vqtools.report.progress_bar import progress_bar
+    from vqtools.runtime.parallel import use_threads
+
+    log = logging.getLogger("vqtools")
+    log.handlers, log.propagate = [logging.NullHandler() if quiet else _Warnings()], False
+    with nullcontext() if quiet else progress_bar(), use_threads(threads):
+        return body(**options)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Whatever stderr is just now: the progress bar stands in for it while it shows.
+        print(printable(record.getMessage()), file=sys.stderr)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this input."
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror.lower()}."
+    return str(error)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
+    """Refuse, before any work, an output that is an input, or that exists and isn't forced."""
+    sources = {_identity(path) for path in inputs if path.exists()}
+    for path in outputs:
+        if not path.exists():
+            continue
+        if _identity(path) in sources:
+            raise InputError(f"{path} is also an input, and would be lost. Choose another output.")
+        if not path.is_file():
+            raise InputError(f"{path} exists, and is not a regular file. Choose another output.")
+        if not force:
+            raise InputError(f"{path} already exists. Pass --force to replace it.")
+
+
+def check_table_outputs(
+    output: Path | None, model: Path | None, sources: Iterable[str | None], force: bool
+) -> None:
+    from vqtools.data.loading import files_of
+
+    if output:
+        is_known = output.suffix.lower() in (".csv", ".parquet", ".jsonl")
+        require(is_known, f"Name the output .csv, .parquet or .jsonl, not {output.name}.")
+        require(
+            not model or model.resolve() != output.resolve(),
+            "The results and the model need a file each.",
+        )
+    inputs = [path for source in sources if source for path in files_of(source)]
+    check_outputs(filter(None, (output, model)), inputs, force)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name of one file, links included."""
+    status = path.stat()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,1 @@
+"""Reads and writes vectors, tables and images, and turns tables into features."""

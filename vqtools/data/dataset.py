@@ -1,0 +1,85 @@
+"""What every reader returns: a bare array, or a table with its cells as the user typed them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from numpy.typing import NDArray
+
+from vqtools.errors import require
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The choices that settle how an input is read. Each is a keyword and a command option."""
+
+    array: str | None = None  # Which array of an .npz, or which sheet of a workbook.
+    vector: str | None = None  # Which column holds the vectors.
+    columns: Sequence[str] = ()  # Use just these. `*` and `?` are wildcards.
+    ignore: Sequence[str] = ()
+    encoding: str = "utf-8"
+    decimal: str | None = None  # "." or ",", where a file leaves it open.
+
+    def __post_init__(self) -> None:
+        require(self.decimal in (None, ".", ","), f'decimal is "." or ",", not {self.decimal!r}.')
+        require(not (self.vector and self.columns), "Give either a vector column or columns.")
+        for option in ("columns", "ignore"):
+            names = getattr(self, option)
+            object.__setattr__(self, option, (names,) if isinstance(names, str) else tuple(names))
+
+
+def _row_number(row: int) -> str:
+    return f"row {row}"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    array: NDArray[Any] | None = None  # A bare array, or the vectors of `vector_column`.
+    table: Any = None  # A pyarrow Table, less its vector column.
+    vector_column: str | None = None
+    has_header: bool = True
+    delimiter: str | None = None
+    decimal: str | None = None
+    place: Callable[[int], str] = field(default=_row_number)  # Where the user will find a row.
+
+    def __len__(self) -> int:
+        return len(self.table if self.array is None else self.array)
+
+    def cell(self, row: int, column: str) -> str:
+        """Names a cell, to start an error message."""
+        return f'{self.name}, {self.place(row)}, column "{column}"'
+
+    def rows(self, start: int, stop: int) -> Dataset:
+        return replace(
+            self,
+            array=None if self.array is None else self.array[start:stop],
+            table=None if self.table is None else self.table.slice(start, stop - start),
+            place=lambda row: self.place(start + row),
+        )
+
+
+def name_key(name: str) -> str:
+    """Column names match whatever their case and spacing."""
+    return re.sub(r"[\s_]+", "", name).casefold()
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Names for blank columns, and numbers for repeated ones."""
+    distinct: dict[str, None] = {}
+    for number, given in enumerate(names):
+        name = stem = given.strip() or f"column_{number}"
+        copy = 1
+        while name in distinct:
+            copy += 1
+            name = f"{stem}_{copy}"
+        distinct[name] = None
+    return list(distinct)
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

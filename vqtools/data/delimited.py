@@ -1,0 +1,142 @@
+"""Reads CSV and its relatives. Every cell is read as text, so that it can be written as typed."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from vqtools.data.dataset import Dataset, Reading
+from vqtools.data.header import find_layout, is_number
+from vqtools.errors import InputError, OptionError
+
+_HEAD_ROWS = 60
+
+
+def read_delimited(path: Path, options: Reading) -> Dataset:
+    content = as_utf8(path, options.encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
+    delimiter = _delimiter(content)
+    if delimiter == " ":
+        content = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)|(?<= )[ \t]+", b"", content)
+    head = list(islice(_records(content, delimiter), _HEAD_ROWS))
+    if not head:
+        raise InputError(f"{path}: the file has no rows.")
+    layout = find_layout([cells for _, cells in head])
+    if layout.first_row == len(head):
+        raise InputError(f"{path}: there is a header, but no rows below it.")
+
+    def records() -> Iterator[tuple[int, list[str]]]:
+        return islice(_records(content, delimiter), layout.first_row, None)
+
+    try:
+        table = _parse(content, delimiter, head[layout.first_row][0] - 1, layout.names)
+    except pa.ArrowInvalid:
+        for line, cells in records():
+            if len(cells) != len(layout.names):
+                raise InputError(
+                    f"{path}, line {line}: there are {len(cells)} cells, but the table has "
+                    f"{len(layout.names)} columns. Fix or remove that line."
+                ) from None
+        raise
+    if b'"' in content and table.num_rows and "\n" in table.columns[-1][-1].as_py():
+        _refuse_open_quote(path, content, delimiter)
+    return Dataset(
+        str(path),
+        table=_without_blank_rows(table),
+        has_header=layout.has_header,
+        delimiter=delimiter,
+        place=lambda row: f"line {next(islice(records(), row, None))[0]}",
+    )
+
+
+def as_utf8(path: Path, encoding: str) -> bytes:
+    """The file's text in UTF-8, with no byte-order mark."""
+    try:
+        return path.read_bytes().decode(encoding).removeprefix("\ufeff").encode()
+    except LookupError:
+        raise OptionError(f'"{encoding}" is not the name of a text encoding.') from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: the text is not {encoding}. Name its encoding, such as "
+            "--encoding cp1252 or --encoding utf-16."
+        ) from None
+
+
+def _records(
+    content: bytes, delimiter: str, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """The first line number and the cells of each row that is not blank."""
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="ignore", newline="")
+    reader, line = (
+        csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ", strict=strict),
+        1,
+    )
+    for cells in reader:
+        if any(cell.strip() for cell in cells):
+            yield line, cells
+        line = reader.line_num + 1
+
+
+def _delimiter(content: bytes) -> str:
+    """The one that cuts the most rows alike. A comma loses ties: it may be a decimal mark."""
+
+    def merit(delimiter: str) -> int:
+        rows = [cells for _, cells in islice(_records(content[: 1 << 20], delimiter), _HEAD_ROWS)]
+        if delimiter == " ":  # Only between numbers. Elsewhere a space is part of the text.
+            rows = [
+                cells
+                for cells in rows
+                if all(is_number(cell) and "," not in cell for cell in cells if cell)
+            ]
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        alike = max(widths.values(), default=0)
+        return alike if 2 * alike >= min(len(rows), 2) else 0
+
+    merits = {delimiter: merit(delimiter) for delimiter in "\t;|, "}
+    best = max(merits, key=lambda delimiter: merits[delimiter])
+    return best if merits[best] else ","
+
+
+def _parse(content: bytes, delimiter: str, skipped_lines: int, names: list[str]) -> Any:
+    def on_ragged_row(row: Any) -> str:
+        return "error" if row.text.strip(f' \t"{delimiter}') else "skip"
+
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(skip_rows=skipped_lines, column_names=names, block_size=1 << 24),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=b'"' in content,
+            invalid_row_handler=on_ragged_row,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+
+
+def _refuse_open_quote(path: Path, content: bytes, delimiter: str) -> None:
+    """A quote that never closes would swallow the rest of the file into one cell."""
+    line = 0
+    try:
+        for line, _ in _records(content, delimiter, strict=True):  # noqa: B007
+            pass
+    except csv.Error:
+        raise InputError(f"{path}, after line {line}: a quotation mark is never closed.") from None
+
+
+def _without_blank_rows(table: Any) -> Any:
+    def is_blank(column: Any) -> Any:
+        return pc.equal(pc.utf8_trim_whitespace(column), "")
+
+    if not pc.any(is_blank(table.column(0))).as_py():
+        return table
+    return table.filter(pc.invert(reduce(pc.and_, map(is_blank, table.columns))))

@@ -1,0 +1,113 @@
+"""Turns whatever the user gave (an array, a DataFrame, a file, shards) into a Dataset."""
+
+import glob
+import os
+import re
+from bisect import bisect_right
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqtools.data.arrays import ARRAY_READERS
+from vqtools.data.dataset import Dataset, Reading
+from vqtools.engine.rows import as_matrix
+from vqtools.errors import InputError, naming, reading, require
+from vqtools.runtime import progress
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson")
+_LOOSE_SUFFIXES = (".txt", ".data", ".dat")  # Read when named, but not picked from a folder.
+
+
+def load(source: Any, options: Reading, name: str = "the data") -> Dataset:
+    """`name` stands for an array or DataFrame in messages."""
+    if isinstance(source, Dataset):
+        return source
+    if isinstance(source, str | os.PathLike):
+        with progress.stage("Reading"):
+            return _join([_read(path, options) for path in files_of(source)], os.fspath(source))
+    if hasattr(source, "columns"):
+        from vqtools.data.tables import from_frame
+
+        return from_frame(source, name, options)
+    with naming(name):
+        return _bare(Dataset(name, as_matrix(source)), options)
+
+
+def files_of(source: str | os.PathLike[str]) -> list[Path]:
+    """A file, or the shards of a folder or glob, in natural order."""
+    path = Path(source)
+    if path.is_dir():
+        suffixes = (*ARRAY_READERS, *_TABLE_SUFFIXES)
+        found = [shard for shard in path.iterdir() if shard.suffix.lower() in suffixes]
+        found = [shard for shard in found if not shard.name.startswith((".", "_", "~$"))]
+    elif path.exists() or not glob.has_magic(str(path)):
+        return [path]
+    else:
+        found = [Path(shard) for shard in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    if not found:
+        raise InputError(f"{source}: there are no data files here.")
+    return sorted(found, key=lambda shard: re.sub(r"\d+", lambda n: n[0].zfill(20), str(shard)))
+
+
+def _read(path: Path, options: Reading) -> Dataset:
+    suffix = path.suffix.lower()
+    with reading(path, f"a {suffix} file"):
+        if not path.stat().st_size:
+            raise InputError(f"{path}: the file is empty.")
+        if suffix in ARRAY_READERS:
+            array = ARRAY_READERS[suffix](path, options)
+            with naming(path):
+                column = array[:, None] if array.ndim == 1 else array
+                return _bare(Dataset(str(path), as_matrix(column)), options)
+        if suffix in _TABLE_SUFFIXES + _LOOSE_SUFFIXES:
+            from vqtools.data.tables import read_table
+
+            return read_table(path, options)
+    known = " ".join((*ARRAY_READERS, *_TABLE_SUFFIXES, *_LOOSE_SUFFIXES))
+    raise InputError(f"{path}: the name does not say what kind of data this is. Known: {known}.")
+
+
+def _bare(dataset: Dataset, options: Reading) -> Dataset:
+    require(
+        not (options.columns or options.ignore),
+        f"{dataset.name} is an array: it has no column names to choose or ignore.",
+    )
+    return dataset
+
+
+def _join(shards: list[Dataset], name: str) -> Dataset:
+    first = shards[0]
+    if len(shards) == 1:
+        return first
+    for shard in shards:
+        if _shape(shard) != _shape(first):
+            raise InputError(
+                f"{shard.name} has {_shape(shard)}, but {first.name} has {_shape(first)}."
+            )
+    starts = [0, *accumulate(map(len, shards))]
+    places = [(shard.name, shard.place) for shard in shards]
+
+    def place(row: int) -> str:
+        number = bisect_right(starts, row) - 1
+        return f"{places[number][0]}, {places[number][1](row - starts[number])}"
+
+    joined = replace(first, name=name, place=place)
+    if first.array is not None:
+        joined = replace(joined, array=np.concatenate([shard.array for shard in shards]))
+    if first.table is not None:
+        import pyarrow as pa
+
+        with reading(name, "one table"):
+            tables = [shard.table for shard in shards]
+            joined = replace(joined, table=pa.concat_tables(tables, promote_options="permissive"))
+    return joined
+
+
+def _shape(shard: Dataset) -> str:
+    parts = [] if shard.array is None else [f"vectors of {shard.array.shape[1]} dimensions"]
+    if shard.table is not None and shard.table.num_columns:
+        parts.append(f"the columns {', '.join(sorted(shard.table.column_names))}")
+    return " and ".join(parts)

@@ -1,0 +1,145 @@
+"""Decides which columns hold numbers, from all their rows, and reads them as people write them."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vqtools.data.dataset import Dataset
+from vqtools.engine.rows import LARGEST_VALUE, Doubles
+from vqtools.errors import InputError
+from vqtools.runtime.parallel import run
+
+MISSING = (
+    "",
+    "na",
+    "n/a",
+    "n.a.",
+    "#n/a",
+    "<na>",
+    "nan",
+    "null",
+    "none",
+    "-",
+    "--",
+    "–",
+    "—",
+    "?",
+    ".",
+)
+
+_DECORATION = r"[\s\x{a0}\x{202f}'’$€£¥₹%]"
+_FORMS = {
+    ".": r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
+    ",": r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
+}
+
+
+def text_of(column: Any) -> Any:
+    """A column as trimmed lower-case text, with null for every way of writing "missing"."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(column.cast(pa.string())))
+    return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
+
+
+def read_numbers(dataset: Dataset, names: list[str], required: bool = False) -> dict[str, Doubles]:
+    """Those of the named columns that hold numbers, with NaN for missing.
+
+    If they are `required` to, any other is an error.
+    """
+    readings = run(lambda name: _readings(dataset, name, required), names)
+    shown = {mark for by_mark in readings if len(by_mark) == 1 for mark in by_mark} - {None}
+    mark = dataset.decimal or (shown.pop() if len(shown) == 1 else None)
+    numbers = {}
+    for name, by_mark in zip(names, readings, strict=True):
+        if by_mark:
+            values = _choose(dataset, name, by_mark, mark)
+            for row in np.flatnonzero(np.abs(values) > LARGEST_VALUE)[:1]:
+                raise _not_a_number(dataset, row, name, "is infinite or too large")
+            numbers[name] = values
+    return numbers
+
+
+def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, Doubles]:
+    """The column's values under each decimal mark that fits it. None means that it needs none."""
+    column = dataset.table[name]
+    kind, types = column.type, pa.types
+    if (
+        types.is_integer(kind)
+        or types.is_floating(kind)
+        or types.is_decimal(kind)
+        or types.is_null(kind)
+    ):
+        return {None: _doubles(column)}
+    if types.is_nested(kind) or types.is_temporal(kind) or types.is_binary(kind):
+        if required:
+            raise InputError(f'{dataset.name}: the column "{name}" holds {kind}, not numbers.')
+        return {}
+    if plain := _plain(column, dataset):
+        return plain
+    text = pc.replace_substring_regex(text_of(column), _DECORATION, "")
+    text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"^\((.*)\)$", r"-\1")
+    fits = {mark: pc.match_substring_regex(text, form) for mark, form in _FORMS.items()}
+    readings = {
+        mark: _parse(text, mark) for mark, fit in fits.items() if pc.all(fit, min_count=0).as_py()
+    }
+    if len(readings) == 2 and np.array_equal(readings["."], readings[","], equal_nan=True):
+        return {None: readings["."]}
+    if not readings:
+        best = max(fits.values(), key=lambda fit: pc.sum(fit).as_py())
+        strays, filled = text.filter(pc.invert(best)), len(text) - text.null_count
+        is_rare = 10 * len(strays) <= filled or (
+            2 * len(strays) < filled and len(strays.unique()) <= 3
+        )
+        if required or is_rare:
+            raise _not_a_number(dataset, pc.index(best, False).as_py(), name, "is not a number")
+    return {**readings}  # type: ignore[dict-item]
+
+
+def _plain(column: Any, dataset: Dataset) -> dict[str | None, Doubles]:
+    """The quick way, for text that is only digits and decimal points."""
+    if not pa.types.is_string(column.type):
+        return {}
+    try:
+        values = _doubles(pc.if_else(pc.equal(column, ""), None, column))
+    except pa.ArrowInvalid:
+        return {}
+    head = column[:1000]
+    if not pc.any(pc.match_substring(column, ".")).as_py():
+        return {None: values}
+    could_be_thousands = pc.all(pc.match_substring_regex(head, _FORMS[","] + "|^$")).as_py()
+    return {} if could_be_thousands else {".": values}
+
+
+def _choose(
+    dataset: Dataset, name: str, by_mark: dict[str | None, Doubles], mark: str | None
+) -> Doubles:
+    if len(by_mark) == 1:
+        return next(iter(by_mark.values()))
+    # Decimal commas come with semicolons. With commas between cells, or typed cells, a point it is.
+    if mark or dataset.delimiter in (",", " ", None):
+        return by_mark[mark or "."]
+    row = np.flatnonzero(np.abs(by_mark["."] - by_mark[","]) > 0)[0]
+    typed = dataset.table[name][row].as_py()
+    if dataset.delimiter != ";" and "," not in typed:
+        return by_mark["."]
+    raise InputError(
+        f'{dataset.cell(row, name)}: "{typed}" could be {by_mark["."][row]:g} or '
+        f"{by_mark[','][row]:g}. Name the decimal mark with --decimal . or --decimal ,"
+    )
+
+
+def _parse(text: Any, mark: str) -> Doubles:
+    digits = pc.replace_substring(text, "," if mark == "." else ".", "")
+    return _doubles(pc.replace_substring(digits, ",", "."))
+
+
+def _doubles(column: Any) -> Doubles:
+    return column.cast(pa.float64(), safe=False).to_numpy()
+
+
+def _not_a_number(dataset: Dataset, row: int, name: str, cause: str) -> InputError:
+    typed = str(dataset.table[name][int(row)].as_py())[:60]
+    return InputError(
+        f'{dataset.cell(row, name)}: "{typed}" {cause}. Fix it, or pass --ignore "{name}".'
+    )

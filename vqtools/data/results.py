@@ -1,0 +1,105 @@
+"""Writes a result table as CSV, Parquet or JSON Lines."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vqtools.data.dataset import Dataset
+from vqtools.runtime import progress
+from vqtools.runtime.atomic import atomic_write
+
+_BATCH_ROWS = 1 << 15  # Small enough for Ctrl-C to be felt at once.
+
+# Text that a spreadsheet would run. Numbers, however they are written, are left alone.
+_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
+_HARMLESS = r"^\s*[-+]*[$€£¥]?[\d.,' ]*([eE][-+]?\d+)?\s*[%$€£¥]?$"
+
+
+def write_rows(path: Path, dataset: Dataset, results: dict[str, Any]) -> None:
+    """One row for each input row: its number, its own cells, then the results."""
+    columns: dict[str, Any] = {"row": np.arange(len(dataset))}
+    own = [] if dataset.table is None else dataset.table.column_names
+    for name in own:
+        renamed = name
+        while (
+            renamed.lower() in ("row", *results)
+            or (renamed != name and renamed in own)
+            or renamed in columns
+        ):
+            renamed = f"input_{renamed}"
+        columns[renamed] = dataset.table[name]
+    write_table(path, columns | results)
+
+
+def write_table(path: Path, columns: dict[str, Any]) -> None:
+    """Masked values are written as null."""
+    table = pa.table(columns)
+    # A column of text in which every row happens to be null must keep its type.
+    table = table.cast(
+        pa.schema([f.with_type(pa.string()) if f.type == pa.null() else f for f in table.schema])
+    )
+    write = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
+    with progress.stage("Writing"), atomic_write(path) as file:
+        write[path.suffix.lower()](table, file)
+
+
+def _batches(table: Any, size: int = _BATCH_ROWS) -> Any:
+    report = progress.reporter()
+    for start in range(0, len(table), size):
+        yield table.slice(start, size)
+        report(start, len(table))
+
+
+def _write_parquet(table: Any, file: BinaryIO) -> None:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetWriter(file, table.schema) as writer:
+        for batch in _batches(table, 8 * _BATCH_ROWS):
+            writer.write_table(batch)
+
+
+def _write_json_lines(table: Any, file: BinaryIO) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    for batch in _batches(table):
+        file.write("".join(encode(_finite(row)) + "\n" for row in batch.to_pylist()).encode())
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _write_csv(table: Any, file: BinaryIO) -> None:
+    """Arrow's own writer quotes every text cell, and so every number that was read as typed."""
+    file.write((",".join(_csv_cells(pa.array(table.column_names)).to_pylist()) + "\n").encode())
+    for batch in _batches(table):
+        lines = pc.binary_join_element_wise(*map(_csv_cells, batch.columns), ",")
+        file.write(("\n".join(lines.to_pylist()) + "\n").encode())
+
+
+def _csv_cells(column: Any) -> Any:
+    kind = column.type
+    if pa.types.is_nested(kind) or pa.types.is_binary(kind):
+        cells = [
+            None if cell is None else json.dumps(cell, default=str) for cell in column.to_pylist()
+        ]
+        column = pa.array(cells, pa.string())
+    text = column.cast(pa.string()).fill_null("")
+    if pa.types.is_primitive(kind):
+        return text
+    if pc.any(runs := pc.match_substring_regex(text, _FORMULA)).as_py():
+        runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
+        text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
+    if pc.any(splits := pc.match_substring_regex(text, r'[",;\t\r\n]')).as_py():
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        text = pc.if_else(splits, quoted, text)
+    return text

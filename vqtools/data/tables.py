@@ -1,0 +1,180 @@
+"""Readers for tables, and the choice of a table's vector column."""
+
+import datetime
+import json
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from vqtools.data.dataset import Dataset, Reading, distinct_names, listed, name_key
+from vqtools.data.delimited import as_utf8, read_delimited
+from vqtools.data.header import find_layout
+from vqtools.errors import InputError, reading
+
+
+def read_table(path: Path, options: Reading) -> Dataset:
+    readers = {
+        ".parquet": _read_parquet,
+        ".pq": _read_parquet,
+        ".xlsx": _read_workbook,
+        ".jsonl": _read_json_lines,
+        ".ndjson": _read_json_lines,
+    }
+    return _finish(readers.get(path.suffix.lower(), read_delimited)(path, options), options)
+
+
+def from_frame(frame: Any, name: str, options: Reading) -> Dataset:
+    """From a pandas, polars or pyarrow table."""
+    with reading(name, "a table"):
+        is_pandas = hasattr(frame, "iloc")
+        table = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
+        return _finish(Dataset(name, table=table), options)
+
+
+def matching(dataset: Dataset, patterns: Any) -> list[str]:
+    """The columns that `patterns` name, in the table's order."""
+    names, chosen = dataset.table.column_names, set()
+    for pattern in patterns:
+        found = [name for name in names if name == pattern]
+        found = found or [name for name in names if name_key(name) == name_key(pattern)]
+        found = found or [
+            name for name in names if fnmatchcase(name.casefold(), pattern.casefold())
+        ]
+        if not found:
+            raise InputError(f'{dataset.name} has no column "{pattern}". It has {listed(names)}.')
+        chosen.update(found)
+    return [name for name in names if name in chosen]
+
+
+def _read_parquet(path: Path, options: Reading) -> Dataset:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        return Dataset(str(path), table=file.read())
+
+
+def _read_json_lines(path: Path, options: Reading) -> Dataset:
+    import pyarrow.json
+
+    content = as_utf8(path, options.encoding)
+
+    def parse(schema: Any) -> Any:
+        blocks = pyarrow.json.ReadOptions(block_size=1 << 24)
+        return pyarrow.json.read_json(
+            pa.BufferReader(content), blocks, pyarrow.json.ParseOptions(explicit_schema=schema)
+        )
+
+    try:
+        table = parse(None)
+    except pa.ArrowInvalid:
+        for number, line in enumerate(content.splitlines(), 1):
+            with reading(f"{path}, line {number}", "JSON"):
+                json.loads(line.strip() or b"{}")
+        raise
+    # Arrow turns text that looks like a date into one, which would change how it is written.
+    if dates := [
+        (field.name, pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)
+    ]:
+        table = parse(pa.schema(dates)).select(table.column_names)
+    return Dataset(str(path), table=table)
+
+
+def _read_workbook(path: Path, options: Reading) -> Dataset:
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_path(path)
+    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    names = [
+        name for name, sheet in sheets.items() if sheet.height and options.array in (None, name)
+    ]
+    if not any(sheet.height for sheet in sheets.values()):
+        raise InputError(f"{path}: the workbook is empty.")
+    if len(names) != 1:
+        raise InputError(f"{path} has the sheets {listed(list(sheets))}. Choose with --array.")
+    sheet = sheets[names[0]]
+    top = sheet.start[0] if sheet.start else 0
+    numbered = enumerate(([_cell_text(cell) for cell in row] for row in sheet.to_python()), top + 1)
+    rows = [(number, cells) for number, cells in numbered if "".join(cells).strip()]
+    layout = find_layout([cells for _, cells in rows[:60]])
+    body = rows[layout.first_row :]
+    numbers = [number for number, _ in body]
+    columns = [
+        pa.array([cells[n] for _, cells in body], pa.string()) for n in range(len(layout.names))
+    ]
+    return Dataset(
+        str(path),
+        table=pa.table(columns, layout.names),
+        has_header=layout.has_header,
+        place=lambda row: f"sheet row {numbers[row]}",
+    )
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
+
+
+def _finish(dataset: Dataset, options: Reading) -> Dataset:
+    """Take out the vector column, if there is one to use."""
+    if not dataset.table.num_rows:
+        raise InputError(f"{dataset.name}: the table has no rows.")
+    table = dataset.table.rename_columns(distinct_names(dataset.table.column_names))
+    dataset = replace(dataset, table=table, decimal=options.decimal)
+    if options.vector:
+        candidates = matching(dataset, [options.vector])
+    elif options.columns:
+        return dataset
+    else:
+        ignored = matching(dataset, options.ignore)
+        candidates = [
+            n for n in table.column_names if n not in ignored and _holds_vectors(table[n])
+        ]
+    if len(candidates) > 1:
+        raise InputError(
+            f"{dataset.name} has vectors in {listed(candidates)}. Choose with --vector."
+        )
+    if not candidates:
+        return dataset
+    (name,) = candidates
+    vectors = _vectors(dataset, name)
+    return replace(dataset, array=vectors, table=table.drop_columns(name), vector_column=name)
+
+
+def _is_text(column: Any) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def _holds_vectors(column: Any) -> bool:
+    if _is_text(column):
+        pattern = r"^\s*\[\s*-?[\d.]+[-+\deE]*([\s,]+-?[\d.]+[-+\deE]*)+\s*\]\s*$"
+        return bool(pc.all(pc.match_substring_regex(column[:1], pattern)).as_py())
+    element = getattr(column.type, "value_type", pa.null())
+    is_numeric = pa.types.is_floating(element) or pa.types.is_integer(element)
+    return is_numeric and not pa.types.is_dictionary(column.type)
+
+
+def _vectors(dataset: Dataset, name: str) -> Any:
+    column = dataset.table[name]
+    if not _holds_vectors(column):
+        raise InputError(f'{dataset.name}: the column "{name}" does not hold lists of numbers.')
+    if _is_text(column):
+        column = pc.split_pattern_regex(pc.utf8_trim(column, "[] \t\r\n"), r"[\s,]+")
+    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
+    for row in ((lengths != lengths[0]) | (lengths == 0)).nonzero()[0][:1]:
+        cause = (
+            f"has {lengths[row]} values, but the first has {lengths[0]}"
+            if lengths[row]
+            else "is missing"
+        )
+        raise InputError(f"{dataset.cell(row, name)}: the vector {cause}.")
+    values = pc.list_flatten(column)
+    return (
+        (values.cast(pa.float64()) if _is_text(values) else values)
+        .to_numpy()
+        .reshape(len(column), -1)
+    )

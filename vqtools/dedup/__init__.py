@@ -1,0 +1,5 @@
+"""Finds near-duplicate vectors, and says how many it may have missed."""
+
+from vqtools.dedup.workflow import Duplicates, find_duplicates
+
+__all__ = ["Duplicates", "find_duplicates"]

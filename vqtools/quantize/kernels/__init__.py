@@ -1,0 +1,1 @@
+"""The quantizer's hot loops. They are compiled, never imported at run time."""

@@ -1,0 +1,119 @@
+"""What each command prints: lines for people, and one JSON object for programs."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from vqtools.data.features import Features
+    from vqtools.dedup import Duplicates
+    from vqtools.drift import Drift
+    from vqtools.outliers import Outliers
+    from vqtools.quantize.batch import Failed, Written
+
+
+class Summary(NamedTuple):
+    lines: list[str]
+    facts: dict[str, Any]
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it can't drive the terminal."""
+    return "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs") else letter
+        for letter in text
+    )
+
+
+def quantize_summary(written: Sequence[Written], failed: Sequence[Failed]) -> Summary:
+    lines = [
+        f"{image.input} -> {image.output}: {image.colors} colours, "
+        f"{_change(image.bytes_in, image.bytes_out)}, "
+        + ("lossless" if image.psnr is None else f"PSNR {image.psnr:.1f} dB")
+        for image in written
+    ]
+    before, after = sum(i.bytes_in for i in written), sum(i.bytes_out for i in written)
+    if written and len(written) + len(failed) > 1:
+        failures = f" {len(failed):,} failed." if failed else ""
+        lines.append(f"In all, {len(written):,} written: {_change(before, after)}.{failures}")
+    facts = {"images": list(map(asdict, written)), "failed": list(map(asdict, failed))}
+    return Summary(lines, facts | {"bytes_in": before, "bytes_out": after})
+
+
+def dedup_summary(result: Duplicates, threshold: float) -> Summary:
+    dropped = result.rows - result.kept
+    low, high = result.recall_interval
+    measured = "nothing was missed" if low == 1 else f"95% interval {low:.1%} to {high:.1%}"
+    lines = [
+        f"Keep {result.kept:,} of {result.rows:,} rows. "
+        f"Drop {dropped:,} ({dropped / result.rows:.1%}), at cosine {threshold:g} or more.",
+        f"Recall {result.recall:.1%} ({measured}).",
+        f"Search: {result.search}, {result.pairs_compared:,} pairs compared.",
+    ]
+    names = ("rows", "kept", "recall", "recall_interval", "search", "pairs_compared")
+    return Summary(lines, _facts(result, names) | {"threshold": threshold})
+
+
+def outliers_summary(result: Outliers) -> Summary:
+    lines = [
+        f"Flagged {result.flagged:,} of {result.rows:,} rows ({result.flagged / result.rows:.1%}): "
+        f"farther than {result.threshold:.4g} (percentile {result.percentile:g}) from a centroid."
+    ]
+    flagged = result.outlier.nonzero()[0]
+    for row in flagged[(-result.score[flagged]).argsort(kind="stable")[:5]]:
+        lines.append(f"  row {row}, score {result.score[row]:.4g}: {result.reason[row]}")
+    features = _features_summary(result.model.features, result.missing)
+    facts = _facts(result, ("rows", "flagged", "threshold", "percentile"))
+    return Summary(
+        lines + features.lines, facts | {"k": len(result.model.centroids)} | features.facts
+    )
+
+
+def drift_summary(result: Drift) -> Summary:
+    chance = "p < 0.0001" if result.p_value < 1e-4 else f"p = {result.p_value:.2g}"
+    lines = [
+        f"{'Drift' if result.drift else 'No drift'} in {result.rows:,} rows ({chance}).",
+        f"{result.moved:.1%} of rows moved between clusters. {result.unfamiliar:.1%} are far from "
+        "every cluster, where about 1% is usual.",
+        "  cluster  reference  current   change",
+        *(
+            f"  {shift.cluster:7}  {shift.reference_share:9.1%}  {shift.current_share:7.1%}  "
+            f"{shift.current_share - shift.reference_share:+7.1%}"
+            for shift in result.clusters
+        ),
+    ]
+    features = _features_summary(result.model.features, result.missing)
+    facts = _facts(result, ("drift", "p_value", "moved", "unfamiliar", "rows"))
+    facts["clusters"] = list(map(asdict, result.clusters))
+    return Summary(lines + features.lines, facts | features.facts)
+
+
+def _features_summary(features: Features, missing: dict[str, int]) -> Summary:
+    from vqtools.data.dataset import listed
+
+    names = [column.name for column in features.columns]
+    lines = [
+        f"Used {listed(names) or f'{len(features.center):,} columns'}. Scale: {features.scale}."
+    ]
+    if features.left_out:
+        lines.append(
+            f"Left out {listed([f'{name} ({why})' for name, why in features.left_out.items()])}."
+        )
+    if missing:
+        counts = [f"{name} ({count:,})" for name, count in missing.items()]
+        lines.append(f"Missing, and taken as the median: {listed(counts)}.")
+    return Summary(
+        lines, {"columns": names, "missing": missing} | _facts(features, ("left_out", "scale"))
+    )
+
+
+def _facts(result: object, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names}
+
+
+def _change(before: int, after: int) -> str:
+    way = "larger" if after > before else "smaller"
+    return f"{before:,} -> {after:,} bytes ({abs(after / before - 1):.0%} {way})"
