@@ -9,8 +9,8 @@ import numpy as np
 from vqtools.data.dataset import Reading
 from vqtools.data.features import Scale
 from vqtools.data.loading import load
-from vqtools.engine.rows import Doubles, Indices
-from vqtools.errors import InputError, require
+from vqtools.engine.rows import Doubles, Indices, Rows
+from vqtools.errors import InputError, naming, require
 from vqtools.model import Model, is_model, obtain_model
 from vqtools.runtime.parallel import use_threads
 
@@ -69,6 +69,9 @@ def check_drift(
         if current is None:
             require(not is_model(reference), "A model holds no rows: give the data to check too.")
             whole = load(reference, options)
+            if whole.array is not None:
+                with naming(whole.name):
+                    Rows.of(whole.array).check()  # While rows still have their own numbers.
             cut = len(whole) - round(holdout * len(whole))
             _require_rows(f"{whole.name}: the holdout", len(whole) - cut, FEWEST_ROWS)
             reference, current = whole.rows(0, cut), whole.rows(cut, len(whole))
@@ -125,7 +128,7 @@ def _compare(before: Any, now: Indices) -> tuple[float, float]:
     totals = counts.sum(axis=1, keepdims=True)
     effect = float(np.abs(np.diff(counts / totals, axis=0)).sum() / 2)
     # The test is unsound on cells that expect few rows, so the smallest are merged.
-    while counts.shape[1] > 1 and counts.sum(axis=0).min() * totals.min() / totals.sum() < 2:
+    while counts.shape[1] > 1 and counts.sum(axis=0).min() * totals.min() / totals.sum() < 5:
         counts = counts[:, np.argsort(counts.sum(axis=0), kind="stable")]
         counts[:, 1] += counts[:, 0]
         counts = counts[:, 1:]

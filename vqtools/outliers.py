@@ -112,6 +112,5 @@ def _reason(model: Model, encoded: Encoded, row: int, cluster: int) -> str:
         usual = centroid[span] * features.spread[span] + features.center[span]
         if features.scale == "l2":
             usual *= np.linalg.norm(encoded.values[row].astype(float))
-        found = column.describe(encoded.values[row, span])
-        parts.append(f"{column.name} is {found} (usually {column.describe(usual, digits=4)})")
+        parts.append(column.contrast(encoded.values[row, span], usual))
     return "; ".join(parts)

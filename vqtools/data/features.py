@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,15 +36,14 @@ class Column:
     def width(self) -> int:
         return len(self.categories) + 1
 
-    def describe(self, values: NDArray[Any], digits: int = 7) -> str:
-        """This column's features, in words."""
+    def contrast(self, found: NDArray[Any], usual: Doubles) -> str:
+        """This column's features in a row, beside those of its centroid, in words."""
         if self.categories:
-            return [*self.categories, "a new value"][values.argmax()] or "missing"
-        return (
-            f"{values[0]:,.0f}"
-            if 1000 <= abs(values[0]) < 1e15 and digits < 7
-            else f"{values[0]:.{digits}g}"
-        )
+            names = [*(name or "missing" for name in self.categories), "a new value"]
+            return f"{self.name} is {names[found.argmax()]} (usually {names[usual.argmax()]})"
+        value = float(str(found[0] * 1))  # As its own type prints it: float32 0.1 stays 0.1.
+        decimals = 1 - math.floor(math.log10(abs(value - usual[0]) or 1))
+        return f"{self.name} is {value:.15g} (usually {round(usual[0], decimals) + 0:.15g})"
 
 
 class Encoded(NamedTuple):
@@ -113,12 +113,8 @@ class Features:
         return Encoded(values, self._scaled(values, dataset.name), missing)
 
     def reading(self, options: Reading) -> Reading:
-        """How to read new data so that it offers the same columns."""
-        return (
-            replace(options, columns=[c.name for c in self.columns], ignore=(), vector=None)
-            if self.columns
-            else options
-        )
+        """How to read new data, which need not have the columns that were ignored."""
+        return replace(options, ignore=(), vector=options.vector or self.vector_column)
 
     def _scaled(self, values: NDArray[Any], name: str) -> NDArray[Any]:
         if self.scale == "none":

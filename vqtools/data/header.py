@@ -55,7 +55,7 @@ def _is_header(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     names = [cell.strip() for cell in row if is_number(cell)]
     if len(names) >= 2 and all(name.isdecimal() for name in names):
         counts_up = all(int(b) - int(a) == 1 for a, b in pairwise(names))
-        is_like_data = any(all(cell.strip().isdecimal() for cell in other) for other in below)
+        is_like_data = all(cell.strip().isdecimal() for other in below for cell in other)
         if counts_up and (
             1900 < int(names[0]) < 2100
             or (names[0] == "0" and (len(names) > 3 or not is_like_data))

@@ -162,21 +162,22 @@ class _Job:
         """Search exactly for a sample of kept rows. Gives the recall's low end, value and top."""
         kept = self.query_rows[of[self.query_rows] == KEPT]
         found = len(self.query_rows) - len(kept)
-        # Enough rows to expect ten misses if the recall were just on target.
-        wanted = 10 * len(kept) / ((1 - target) * max(found, 1))
+        # One huge family would make any recall look good, so the target is met without its bulk.
+        modest = int(np.unique(of[of != KEPT], return_counts=True)[1].clip(max=20).sum())
+        wanted = 10 * len(kept) / ((1 - target) * max(modest, 1))  # Ten misses, if just on target.
         size = int(min(max(wanted, _FEWEST_CHECKED), _MOST_CHECKED, len(kept)))
         sample = np.sort(self._rng.choice(kept, size, replace=False))
         with progress.stage("Measuring recall"):
             blocks = self.every_pair(sample, kept if self._is_one_set else self.base_rows)
             missed = np.isin(self.matcher.best_matches(blocks).query, sample).sum()
 
-        def recall_at(deviations: float) -> float:
+        def recall_at(deviations: float, found: int = found) -> float:
             z = deviations * math.sqrt(1 - size / max(len(kept), 1))
             count = missed + z * z / 2 + z * math.sqrt(missed + z * z / 4)  # A Poisson score bound.
             total = found + count * len(kept) / max(size, 1)
             return float(found / total) if total > 1e-9 else 1.0
 
-        is_met = not missed or recall_at(1) >= target
+        is_met = not missed or recall_at(1, modest) >= target
         return (recall_at(1.96), recall_at(0), min(recall_at(-1.96), 1.0)), is_met
 
 

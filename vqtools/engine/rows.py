@@ -74,12 +74,16 @@ class Rows:
             self.refuse()
         return unit_length(block) if self.cosine else block
 
-    def refuse(self) -> NoReturn:
-        """Raise an error that names the first unusable row."""
+    def check(self) -> None:
+        """Raise an error that names the first unusable row, if there is one."""
         for start, stop in spans(len(self.array), max(1, 2**20 // self.columns)):
             block = self.array[start:stop].astype(np.float64)
             for row in np.flatnonzero(~self._usable(block))[:1]:
                 raise InputError(_fault(start + row, block[row]))
+
+    def refuse(self) -> NoReturn:
+        """Explain why a distance was not finite."""
+        self.check()
         raise InputError("the distances are too large to compute. Scale the data down.")
 
     def _usable(self, block: Doubles) -> NDArray[np.bool_]:

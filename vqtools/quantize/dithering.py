@@ -73,4 +73,5 @@ def _banded(
         | blocks[1:-1, :-2]
         | blocks[1:-1, 2:]
     )
+    blocks &= power > 0
     return np.ascontiguousarray(blocks.repeat(_BLOCK, 0).repeat(_BLOCK, 1)[:height, :width])

@@ -76,7 +76,7 @@ def _rank(scratch: Scratch, centroids: Tiles, k: int) -> Any:
     label = ints(0)
     for centroid in range(k):
         score = load(scratch.scores, centroid * TILE)
-        second = smaller(second, larger(best, score))
+        second = smaller(larger(best, score), second)  # In this order, NaN is passed over.
         label = where(score < best, ints(centroid), label)
         best = smaller(score, best)
     store(scratch.labels, 0, label)

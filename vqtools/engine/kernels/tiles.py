@@ -56,7 +56,8 @@ def pack_block(source: Source, scratch: Scratch, tiles: Tiles, tile: int, slack:
             elif column + part < source.columns:
                 store(words, (column + part) * TILE, four[part] * factor)
     norm = low + high
-    slop = norm * floats((source.columns + 8) * 2.0**-23) + floats(_UNDERFLOW)
+    # Scaled up first, so that SLOP overflows well before a score can, and float64 then decides.
+    slop = norm * floats(2.0**14) * floats((source.columns + 8) * 2.0**-37) + floats(_UNDERFLOW)
     if tiles.quantized:
         unit, start, lost = _quantize(scratch.columns, larger(low, high), words, slack > 0)
         store(facts, UNIT * TILE, unit * factor)

@@ -1,0 +1,90 @@
+"""Start-up, first-run compilation, Ctrl-C, memory, and each command as a whole process.
+
+python benchmarks/commands.py DATA EMBEDDINGS
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from inputs import load
+
+import vqtools
+
+data, embeddings = (Path(argument).resolve() for argument in sys.argv[1:])
+COMMAND = Path(sys.executable).with_name("vqtools")
+
+
+def seconds(arguments, repeats=7, **env):
+    def once():
+        start = time.perf_counter()
+        subprocess.run([COMMAND, *arguments], check=True, capture_output=True, env=os.environ | env)
+        return time.perf_counter() - start
+
+    return median(once() for _ in range(repeats))
+
+
+def seconds_to_stop(arguments, after):
+    process = subprocess.Popen([COMMAND, *arguments], stderr=subprocess.DEVNULL)
+    time.sleep(after)
+    start = time.perf_counter()
+    process.send_signal(signal.SIGINT)
+    process.wait()
+    return time.perf_counter() - start
+
+
+def working_megabytes(x, k, **options):
+    """All of the engine's memory is NumPy's, so tracemalloc sees it."""
+    tracemalloc.start()
+    result = vqtools.kmeans(x, k, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return (peak - result.labels.nbytes - result.squared_distances.nbytes) / 1e6
+
+
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    np.save("tiny.npy", np.load(embeddings / "banking.npy")[:200])
+    np.save("300k.npy", np.load(embeddings / "static384.npy", mmap_mode="r")[:300_000])
+    photo, tables = data / "images/kodak/kodim23.png", data / "tables"
+    csv, png = ["-o", "out.csv", "--force"], ["-o", "out.png", "--force"]
+    print("| Whole process | Seconds |\n| --- | --- |")
+    first = seconds(["quantize", photo, *png], 1, NUMBA_CACHE_DIR=folder)
+    print(f"| First run, compiling every kernel | {first:.1f} |")
+    for name, arguments, repeats in [
+        ("`--help`", ["--help"], 15),
+        ("`quantize`, 32 × 32", ["quantize", data / "images/pngsuite/basn2c08.png", *png], 7),
+        ("`quantize`, 768 × 512", ["quantize", photo, *png], 7),
+        ("`quantize`, 24 of those", ["quantize", photo.parent, "-o", "out", "--force"], 3),
+        ("`dedup`, 200 × 384", ["dedup", "tiny.npy", *csv], 7),
+        ("`dedup`, 13,083 × 384", ["dedup", embeddings / "banking.npy", *csv], 3),
+        ("`dedup`, 300,000 × 384", ["dedup", "300k.npy", *csv], 1),
+        ("`outliers`, CSV of 200 × 5", ["outliers", tables / "mall_customers.csv", *csv], 7),
+        ("`outliers`, 619,326 × 10", ["outliers", data / "outliers/donors.npz", *csv], 3),
+        ("`drift`, CSV of 200 × 5", ["drift", tables / "mall_customers.csv"], 7),
+        ("`drift`, CSV of 17,379 × 17", ["drift", tables / "bike_hour.csv"], 7),
+    ]:
+        print(f"| {name} | {seconds(arguments, repeats):.2f} |", flush=True)
+    slowest = max(
+        seconds_to_stop(["dedup", "300k.npy", *csv], after) for after in (0.5, 1, 2, 4, 7)
+    )
+    print(f"| Ctrl-C during `dedup`, slowest of five | {slowest:.2f} |\n")
+
+print("| `kmeans` | MB beyond the input and per-row results |\n| --- | --- |")
+for x, k, options in [
+    (np.load(embeddings / "static384.npy", mmap_mode="r"), 256, {}),
+    (np.load(embeddings / "static1024.npy", mmap_mode="r"), 4096, {"max_iter": 10}),
+    (np.load(embeddings / "static1024.npy", mmap_mode="r")[:30_000], 4096, {}),
+    (load("pixels:Louvre_orig", None, data, embeddings), 64, {}),
+]:
+    name = ", ".join(
+        [f"{len(x):,} × {x.shape[1]}", *(f"{a}={b}" for a, b in {"k": k, **options}.items())]
+    )
+    print(f"| {name} | {working_megabytes(x, k, **options):.0f} |", flush=True)

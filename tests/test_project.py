@@ -1,0 +1,35 @@
+"""The examples, the docs and the built package."""
+
+import re
+import zipfile
+
+import click
+from support import ROOT, python
+
+from vqtools.cli import cli
+
+
+def test_the_python_example_runs():
+    done = python(ROOT / "examples" / "python_api.py")
+    assert "drift: True" in done.stdout, done.stderr
+
+
+def test_every_option_is_in_the_docs():
+    docs = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    for name, command in cli.commands.items():
+        assert f"## {name}" in docs
+        for option in command.params:
+            if isinstance(option, click.Option):
+                assert re.search(rf"({'|'.join(option.opts)})\b", docs), option.opts
+
+
+def test_the_wheel_runs_outside_the_checkout(tmp_path):
+    python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    assert (tmp_path / "vqtools" / "py.typed").exists()
+    python(ROOT / "examples" / "make_samples.py", "demo", cwd=tmp_path, check=True)
+    where = python("-c", "import vqtools; print(vqtools.__file__)", cwd=tmp_path)
+    assert where.stdout.startswith(str(tmp_path))
+    done = python("-m", "vqtools", "outliers", "demo/readings.csv", cwd=tmp_path)
+    assert "temperature is 112" in done.stdout, done.stderr
