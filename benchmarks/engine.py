@@ -34,7 +34,7 @@ DEFAULT_CASES = [  # Input, rows to sample, k.
     ("vectors:static384", 1_000_000, 16),
     ("vectors:static384", 50_000, 1024),
 ]
-REACH_CASES = [DEFAULT_CASES[number] for number in (2, 4, 5, 7, 8, 11, 13, 14, 15, 17)]
+REACH_CASES = [DEFAULT_CASES[number] for number in (2, 4, 5, 7, 8, 9, 11, 13, 14, 15, 17)]
 LARGE_CASES = [
     ("vectors:static384", 200_000, 1024),
     ("vectors:minilm384", None, 1024),
@@ -102,13 +102,13 @@ def against_intelex_and_faiss(x, k):
     import faiss
     from sklearnex.cluster import KMeans
 
-    single = x.astype(np.float32, copy=False)
+    x = x.astype(np.float32, copy=False)  # All that faiss takes.
 
     def with_faiss(seed, labels):
         model = faiss.Kmeans(x.shape[1], k, seed=seed, min_points_per_centroid=1)
-        model.train(single)
+        model.train(x)
         if labels:
-            model.assign(single)
+            model.assign(x)
         return model.centroids
 
     intelex = estimator(KMeans, x, k)

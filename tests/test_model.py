@@ -8,7 +8,8 @@ from vqtools import InputError, check_drift, find_outliers, load_model
 
 # As the first release wrote it. It must open in every later one.
 VERSION_1 = """{"format": "vqtools-model", "version": 1, "features": {"columns": [
-{"name": "size", "fill": 12.0, "categories": []}, {"name": "kind", "fill": 0.0, "categories": ["a", "b"]}],
+{"name": "size", "fill": 12.0, "categories": []},
+{"name": "kind", "fill": 0.0, "categories": ["a", "b"]}],
 "left_out": {"id": "an id"}, "scale": "standard", "center": [10.0, 0.0, 0.0, 0.0],
 "spread": [2.0, 1.0, 1.0, 1.0], "vector_column": null},
 "centroids": [[0.0, 0.7071067811865476, 0.0, 0.0], [5.0, 0.0, 0.7071067811865476, 0.0]],

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def test_quantize_a_file():
     (image,) = facts("quantize", "images/one.png", "-o", "out.png", "--colors", 16)["images"]
     assert len(Image.open("out.png").getcolors()) == image["colors"] == 16
     assert (image["bytes_in"], image["bytes_out"]) == tuple(
-        os.stat(image[side]).st_size for side in ("input", "output")
+        Path(image[side]).stat().st_size for side in ("input", "output")
     )
 
 

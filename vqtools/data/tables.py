@@ -86,8 +86,10 @@ def _read_json_lines(path: Path, options: Reading) -> Dataset:
 def _read_workbook(path: Path, options: Reading) -> Dataset:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_path(path, load_merged_cells=False)
-    sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    book = CalamineWorkbook.from_path(path)
+    sheets = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+    }
     names = [
         name for name, sheet in sheets.items() if sheet.height and options.array in (None, name)
     ]

@@ -71,7 +71,8 @@ def kmeans(
     method: "two-level" is much quicker for thousands of clusters, at a slightly higher inertia.
     init: how to seed, or (k, columns) centroids from which to run textbook Lloyd on all rows.
     n_init: fit this many times and keep the lowest inertia.
-    max_iter: the most iterations on all rows; work on samples shrinks with it.
+    max_iter: the most iterations on all rows; work on samples shrinks with it. With 0,
+        centroids come from a uniform sample, and all rows are read just once, to label them.
     tol: stop when moving the centroids saves less than this share of the error.
     relocate: move centroids out of a poor local optimum.
     batch_size: rows in a batch, for "minibatch".
@@ -99,7 +100,7 @@ def kmeans(
         if method == "minibatch":
             return minibatch(step, plan, batch_size or max(2048, 16 * k), given)
         if given is not None:
-            state = begin(step, given)
+            state = begin(step, given.copy())
             return state.centroids, textbook(step, state, plan.max_iter, tol)
         if method == "two-level":
             return two_level(step, k, plan.seeder, plan.max_iter, plan.rng), Descent([], True)

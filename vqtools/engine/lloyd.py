@@ -23,9 +23,9 @@ class Descent(NamedTuple):
 
 
 def begin(step: Step, centroids: Doubles) -> State:
-    """A clustering in which no row has a cluster yet."""
+    """A clustering in which no row has a cluster yet. It may take over `centroids`, and move them."""
     step.adapt(centroids)
-    own = pad(centroids).copy()
+    own = pad(centroids)
     tally = np.zeros((len(own), own.shape[1] + 4))
     return state_of(own, tally, np.full(len(step.rows), -1, np.int32))
 
@@ -68,10 +68,8 @@ def lloyd(step: Step, state: State, max_iter: int, tol: float) -> Descent:
         if _refill_state(step, state):
             settled = False
         elif long_pass and not settled and 2 <= len(errors) < max_iter:
-            part, border, places = _border(step, state, share=0.06 if in_blocks else 0.2)
             count = min(_BORDER_ITERATIONS, max_iter - len(errors))
-            _iterate(part, border, count, tol / 3, errors, stride=1.3)
-            state.labels[places] = border.labels
+            _iterate_borders(step, state, 0.06 if in_blocks else 0.2, count, tol, errors)
     step.update(state, 1.0)
     return Descent(errors, settled)
 
@@ -119,14 +117,18 @@ def _iterate(
     return ran < 0
 
 
-def _border(step: Step, state: State, share: float) -> tuple[Step, State, Indices]:
-    """About this share of the rows: those whose second-nearest centroid is closest behind."""
+def _iterate_borders(
+    step: Step, state: State, share: float, count: int, tol: float, errors: list[float]
+) -> None:
+    """Iterate on about this share of the rows: those with a second centroid closest behind."""
     probe = state.gaps[:: len(state.gaps) // 1000 + 1]
     rank = int(len(probe) * share)
     is_near = state.gaps < np.partition(probe, rank)[rank]
     is_near[0] = True  # Never empty, even if every gap is the same.
     places = np.flatnonzero(is_near)
-    return *_part(step, state, places), places
+    part, border = _part(step, state, places)
+    _iterate(part, border, count, tol / 3, errors, stride=1.3)
+    state.labels[places] = border.labels
 
 
 def _refill_state(step: Step, state: State) -> bool:
@@ -137,7 +139,7 @@ def _refill_state(step: Step, state: State) -> bool:
 def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
     """Put the `empty` centroids on the farthest distinct rows. Say whether any moved."""
     rows, waiting = step.rows, np.flatnonzero(empty)
-    distances = np.full(len(rows), np.inf)
+    distances = np.empty(len(rows))
     step.search(centroids, distances=distances)
     if rows.weights is not None:
         distances[rows.weights == 0] = 0
@@ -146,7 +148,7 @@ def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
         found = np.unique(rows.read(farthest[distances[farthest] > 0]), axis=0)
         centroids[waiting[: len(found)], : rows.columns], waiting = found, waiting[len(found) :]
         if len(waiting):
-            step.search(found, distances=distances)
+            step.search(found, distances=distances, lower=True)
             distances[farthest] = 0
     return len(waiting) < empty.sum()
 

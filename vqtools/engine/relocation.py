@@ -17,10 +17,10 @@ _IN, _OUT, _TOL = 5, 10, 2e-4  # Iterations after breathing in and out, and thei
 
 def relocate(
     step: Step, best: State, breaths: int, max_iter: int, rng: np.random.Generator
-) -> tuple[State, list[float], bool]:
+) -> tuple[list[float], bool]:
     """Take about `breaths` breaths, and more while each saves a lot.
 
-    Returns the best clustering, the error after each breath that was kept, and whether more
+    Improves `best` in place. Returns the error after each breath that was kept, and whether more
     breaths might still help.
     """
     k = len(best.centroids)
@@ -31,7 +31,7 @@ def relocate(
     while taken < breaths and failures < 3 and max_iter >= (_IN + _OUT) * stretch:
         error = error_of(best)
         if returns == 2 or _beyond_improvement(step, best):
-            return best, errors, False
+            return errors, False
         # Splits suit broad clusters. k-means++ finds far rows that deserve their own.
         if taken % 2:
             extra = pad(extend(step, best.centroids, depth, rng))
@@ -47,9 +47,11 @@ def relocate(
         failures += saved < 1e-3 * error
         returns += abs(saved) < 3e-4 * error  # Back at the same optimum.
         if saved > 0:
-            best = trial
+            best.centroids[:], best.tally[:] = trial.centroids, trial.tally
+            best.labels[:], best.gaps[:] = trial.labels, trial.gaps
             errors.append(error - saved)
-    return best, errors, True
+        del trial
+    return errors, True
 
 
 def _utilities(step: Step, state: State) -> Doubles:
@@ -92,5 +94,10 @@ def _without_least_useful(step: Step, state: State, count: int) -> State:
     keep = np.ones(len(state.centroids), bool)
     keep[chosen] = False
     keep[order[keep[order]][: count - len(chosen)]] = False
-    renumbered = np.where(keep, keep.cumsum() - 1, -1).astype(np.int32)
-    return state_of(state.centroids[keep], state.tally[keep], renumbered[state.labels])
+    # The last centroids fill the holes, in place: with many clusters, a copy is large.
+    k = len(keep) - count
+    holes, last = np.flatnonzero(~keep[:k]), k + np.flatnonzero(keep[k:])
+    state.centroids[holes], state.tally[holes] = state.centroids[last], state.tally[last]
+    renumbered = np.where(keep, np.arange(len(keep)), -1).astype(np.int32)
+    renumbered[last] = holes
+    return state_of(state.centroids[:k], state.tally[:k], renumbered[state.labels])

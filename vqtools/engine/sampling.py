@@ -16,10 +16,10 @@ _CHUNK_ROWS = 1 << 16
 
 
 def nested_samples(step: Step, k: int, sizes: list[int], rng: np.random.Generator) -> list[Step]:
-    """A sample of about each distinct size, smallest first, but none of over half the rows."""
+    """A sample of about each size, but none of over half the rows that have weight."""
     rows = step.rows
     useful = len(rows) if rows.weights is None else np.count_nonzero(rows.weights)
-    drawn = sorted({size for size in sizes if 2 * size <= useful})
+    drawn = [size for size in sizes if 2 * size <= useful]
     if not drawn:
         return []
     importance = _importance(step, k, rng)
@@ -38,7 +38,7 @@ def nested_samples(step: Step, k: int, sizes: list[int], rng: np.random.Generato
 
 
 def _importance(step: Step, k: int, rng: np.random.Generator) -> Doubles:
-    distances = np.full(len(step.rows), np.inf)
+    distances = np.empty(len(step.rows))
     landmarks = random_rows(step, min(k, 8 if k < 256 else 32), rng)
     step.search(landmarks, distances=distances, exact=False)
     # Every row gets the usual distance on top, so about half of a sample is uniform.

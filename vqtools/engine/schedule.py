@@ -8,7 +8,7 @@ from vqtools.engine.lloyd import Descent, begin, lloyd
 from vqtools.engine.relocation import relocate
 from vqtools.engine.rows import Doubles
 from vqtools.engine.sampling import nested_samples
-from vqtools.engine.seeding import Seeder, plus_plus, trial_count
+from vqtools.engine.seeding import Seeder, draw_rows, plus_plus, trial_count
 from vqtools.engine.step import Step
 from vqtools.engine.two_level import ITERATIONS, two_level
 
@@ -35,7 +35,11 @@ def sample_then_refine(step: Step, plan: Plan) -> tuple[Doubles, Descent]:
         spent = min(plan.max_iter, ITERATIONS)
         centroids = two_level(step, k, plan.seeder, spent, plan.rng)
         return _refine([step], centroids, replace(plan, max_iter=plan.max_iter - spent))
-    stages = [*nested_samples(step, k, [seed_size, first_size, 6 * first_size], plan.rng), step]
+    sizes = sorted({size for size in (seed_size, first_size, 6 * first_size) if 2 * size <= count})
+    if plan.max_iter:
+        stages = [*nested_samples(step, k, sizes, plan.rng), step]
+    else:  # Only the final labelling may read every row.
+        stages = [*(draw_rows(step, size, plan.rng) for size in sizes if size <= first_size), step]
     centroids = plan.seeder(stages[0], k, plan.rng)
     if seed_size < first_size and len(stages) > 1:
         del stages[0]
@@ -65,7 +69,7 @@ def _descend(
     state, errors, promising = begin(step, centroids), list[float](), True
     if breaths and max_iter > 20:
         errors += lloyd(step, state, max_iter, max(plan.tol, 5e-4)).errors
-        state, kept, promising = relocate(step, state, breaths, max_iter - len(errors), plan.rng)
+        kept, promising = relocate(step, state, breaths, max_iter - len(errors), plan.rng)
         errors += kept
     last = lloyd(step, state, max_iter - len(errors), plan.tol)
     return state.centroids, Descent(errors + last.errors, last.settled), promising

@@ -64,7 +64,7 @@ def extend(step: Step, centroids: Doubles, count: int, rng: np.random.Generator)
     rows, latest, added = step.rows, centroids, [np.empty((0, step.rows.columns))]
     distances, placed, k = np.full(len(rows), np.inf), len(centroids), len(centroids) + count
     while placed < k:
-        step.search(latest, distances=distances, exact=False)
+        step.search(latest, distances=distances, exact=False, lower=True)
         wanted = min(1 + placed, k - placed, _MOST_IN_A_PASS)
         places = draw(rows.weighted(distances), wanted * trial_count(k), rng)
         if not len(places):

@@ -52,22 +52,27 @@ class Step:
         gaps: Gaps = NO_GAPS,
         distances: Doubles = NO_DISTANCES,
         exact: bool = True,
+        lower: bool = False,
     ) -> None:
         """Fill whichever outputs are given.
 
         `labels`: the nearest centroid. Unless `exact`, a near tie may go either way.
         `gaps`: roughly how much farther the second nearest is, in units of the rows' scale.
-        `distances`: lowered to the squared distance to the nearest, roughly unless `exact`.
+        `distances`: the squared distance to the nearest, roughly unless `exact`. With `lower`,
+        a row keeps the value it has if that is less.
         """
         prepared = self._prepare(centroids, exact)
-        run(
-            lambda span: self._search_chunk(*span, prepared, labels, gaps, distances),
-            self._spans(len(centroids)),
-        )
+
+        def search_chunk(span: tuple[int, int]) -> None:
+            if len(distances) and not lower:
+                distances[slice(*span)] = np.inf
+            self._search_chunk(*span, prepared, labels, gaps, distances)
+
+        run(search_chunk, self._spans(len(centroids)))
 
     def nearest(self, centroids: Doubles) -> tuple[Labels, Doubles]:
         """Each row's nearest centroid, and the squared distance to it."""
-        labels, distances = np.empty(len(self.rows), np.int32), np.full(len(self.rows), np.inf)
+        labels, distances = np.empty(len(self.rows), np.int32), np.empty(len(self.rows))
         self.search(centroids, labels=labels, distances=distances)
         return labels, distances
 

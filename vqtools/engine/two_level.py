@@ -23,7 +23,7 @@ def two_level(
     """k centroids, each fitted to one coarse cluster, with seams mended if `max_iter` allows."""
     rows, coarse_count = step.rows, math.isqrt(k)
     coarse = _quick_fit(step, coarse_count, _COARSE_ROWS, seeder, _COARSE_ITERATIONS, rng)
-    labels, distances = np.empty(len(rows), np.int32), np.full(len(rows), np.inf)
+    labels, distances = np.empty(len(rows), np.int32), np.empty(len(rows))
     step.adapt(coarse)
     step.search(coarse, labels=labels, distances=distances, exact=False)
     # Zador's rule for where centroids do most good. Real data seldom fills over 8 dimensions.

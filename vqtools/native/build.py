@@ -144,8 +144,11 @@ def _optimize(module: llvm.ModuleRef, entries: set[str]) -> None:
         raise RuntimeError(f"A kernel needs Numba's runtime: {', '.join(runtime)}")
 
 
+def build(name: str) -> bytes:
+    header, module = compile_module(name)
+    return json.dumps(header).encode() + b"\n" + current_target().machine().emit_object(module)
+
+
 def main() -> None:
     """Compile the module named on the command line, to standard output."""
-    header, module = compile_module(sys.argv[1])
-    code = current_target().machine().emit_object(module)
-    sys.stdout.buffer.write(json.dumps(header).encode() + b"\n" + code)
+    sys.stdout.buffer.write(build(sys.argv[1]))

@@ -95,7 +95,7 @@ def _settle(scratch: Scratch, centroids: Doubles2, close: int, limit: Any) -> in
         rivals = close & false_lanes(load(scratch.scores, centroid * TILE) > limit)
         while rivals:
             lane = lowest_bit(rivals)
-            rivals &= rivals - 1
+            rivals ^= 1 << lane
             if centroid != scratch.labels[lane]:
                 measured += 1
                 distance = squared_distance(scratch.block[lane], centroids[centroid])
@@ -150,7 +150,7 @@ def search(
             waiting = wanted
             while waiting:
                 lane = lowest_bit(waiting)
-                waiting &= waiting - 1
+                waiting ^= 1 << lane
                 if unread:
                     read_row(source, first + lane, scratch.block[lane])
                 distance = squared_distance(scratch.block[lane], centroids[scratch.labels[lane]])

@@ -37,7 +37,7 @@ def move(
             read_block(source, first, count, scratch.block)
         while changed:
             lane = lowest_bit(changed)
-            changed &= changed - 1
+            changed ^= 1 << lane
             at, row = first + lane, scratch.block[lane if whole_block else 0]
             if not whole_block:
                 read_row(source, at, row)
