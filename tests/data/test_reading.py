@@ -107,7 +107,7 @@ def test_an_open_decimal_mark_is_named_not_guessed(tmp_path):
         ("a,b\n", "no rows"),
         (CLEAN + "\ndi,12..5,7\n", r'line 6, column "size": "12..5" is not a number'),
         (CLEAN + "di,inf,7\n", r'line 5, column "size": "inf"'),
-        (CLEAN + "di,1\n", "line 5: there are 2 cells"),
+        (CLEAN + "di,1\n", "line 5: the table has 3 columns"),
         (CLEAN + 'di,1,"2\ned,3,4\n', "never closed"),
         ("a,b\nx,y\nz,w\nu,v\n", "no column measures anything"),
     ],

@@ -69,7 +69,8 @@ def test_kernels_match_numpy_with_the_widest_tile(tmp_path):
     ids=["generic", "avx2", "avx-vnni", "avx512", "avx512-vnni"],
 )
 def test_only_the_targets_instructions_are_emitted(features, present, absent):
-    done = python("-c", ASSEMBLE, features, "vqtools.engine.kernels.steps", env={"NUMBA_OPT": "0"})
+    env = {"NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    done = python("-c", ASSEMBLE, features, "vqtools.engine.kernels.steps", env=env)
     assert re.search(present, done.stdout), done.stderr
     assert not re.search(absent, done.stdout)
 

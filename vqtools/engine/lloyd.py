@@ -23,7 +23,7 @@ class Descent(NamedTuple):
 
 
 def begin(step: Step, centroids: Doubles) -> State:
-    """A clustering in which no row has a cluster yet. It may take over `centroids`, and move them."""
+    """A clustering in which no row has a cluster yet. It may move `centroids` in place."""
     step.adapt(centroids)
     own = pad(centroids)
     tally = np.zeros((len(own), own.shape[1] + 4))

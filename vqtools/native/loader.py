@@ -84,11 +84,12 @@ def _build(module: str) -> bytes:
 
     _say_once("Compiling vqtools' kernels for this CPU. This takes about ten seconds, once.")
     # The caller's Numba settings must not leak in. `build` optimizes, so Numba need not.
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("NUMBA_") or name.startswith("NUMBA_CPU_")
-    } | {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join([str(_HERE.parents[1]), *sys.path])}
+    environment = {name: value for name, value in os.environ.items() if name[:6] != "NUMBA_"} | {
+        "NUMBA_OPT": "0",
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": current_target().flags,
+        "PYTHONPATH": os.pathsep.join([str(_HERE.parents[1]), *map(str, sys.path)]),
+    }
     with progress.stage("Compiling"):
         child = subprocess.run(
             [sys.executable, "-P", "-c", "from vqtools.native.build import main; main()", module],

@@ -13,6 +13,10 @@ class Target:
     features: frozenset[str]
 
     @property
+    def flags(self) -> str:
+        return ",".join(f"+{name}" for name in sorted(self.features))
+
+    @property
     def lanes(self) -> int:
         """How many 32-bit values one register holds."""
         return 16 if "avx512bw" in self.features else 8 if {"avx", "avx2"} & self.features else 4
@@ -37,7 +41,7 @@ class Target:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         return llvm.Target.from_triple(self.triple).create_target_machine(
-            features=",".join(f"+{name}" for name in sorted(self.features)), opt=3, jit=True
+            features=self.flags, opt=3, jit=True
         )
 
 
