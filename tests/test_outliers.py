@@ -43,6 +43,12 @@ def test_a_column_in_small_units_still_counts():
     assert find_outliers(table).model.features.left_out == {"id": "an id"}
 
 
+def test_an_absurd_value_does_not_mask_its_column():
+    x = np.random.default_rng(0).normal(size=(2000, 3)) * [1, 100, 1]
+    x[[5, 6], 0] = 1e30, 12
+    assert np.argsort(find_outliers(x).score)[-2:].tolist() == [6, 5]
+
+
 def test_embeddings_are_not_scaled():
     assert (
         find_outliers(np.random.default_rng(0).normal(size=(500, 64))).model.features.scale

@@ -41,7 +41,9 @@ def learn_columns(
     )
     for name in names:
         if name in numbers:
-            learned = _number_column(name, numbers[name], is_asked_for=bool(options.columns))
+            is_index = dataset.has_header and name == "column_0"  # As pandas writes one.
+            is_named_id = is_index or _ID_NAME.search(name) is not None
+            learned = _number_column(name, numbers[name], is_named_id, bool(options.columns))
         else:
             learned = _category_column(name, dataset.table[name])
         if isinstance(learned, Column):
@@ -90,14 +92,16 @@ def encode(
     return encoded, missing
 
 
-def _number_column(name: str, values: Doubles, is_asked_for: bool) -> Column | str:
+def _number_column(
+    name: str, values: Doubles, is_named_id: bool, is_asked_for: bool
+) -> Column | str:
     known = values[~np.isnan(values)]
     if not len(known):
         return "empty"
     if not is_asked_for and (known == known.round()).all():
         if len(known) >= 10 and (np.diff(known) == 1).all():
             return "a row counter"
-        if _ID_NAME.search(name):
+        if is_named_id:
             return "an id"
     return Column(name, fill=float(np.median(known[:: 1 + len(known) // 100_000])))
 

@@ -143,7 +143,11 @@ def _are_alike(spreads: Doubles) -> bool:
 def _center_and_spread(sample: Doubles, scale: str) -> tuple[Doubles, Doubles]:
     if scale in ("none", "l2"):
         return np.zeros(sample.shape[1]), np.ones(sample.shape[1])
-    center, spread = sample.mean(axis=0), sample.std(axis=0)
+    # One absurd value must not flatten its column, and so hide every other difference in it.
+    low, high = np.quantile(sample[:: 1 + len(sample) // 5000], [0.05, 0.95], axis=0)
+    reach = np.where(high > low, 20 * (high - low), np.inf)
+    tamed = sample.clip(low - reach, high + reach)
+    center, spread = tamed.mean(axis=0), tamed.std(axis=0)
     if scale == "minmax":
         center, spread = sample.min(axis=0), np.ptp(sample, axis=0)
     elif scale == "robust":

@@ -32,8 +32,7 @@ def load(source: Any, options: Reading, name: str = "the data") -> Dataset:
         from vqtools.data.tables import from_frame
 
         return from_frame(source, name, options)
-    with naming(name):
-        return _bare(Dataset(name, as_matrix(source)), options)
+    return _bare(source, name, options)
 
 
 def files_of(source: str | os.PathLike[str]) -> list[Path]:
@@ -58,10 +57,7 @@ def _read(path: Path, options: Reading) -> Dataset:
         if not path.stat().st_size:
             raise InputError(f"{path}: the file is empty.")
         if suffix in ARRAY_READERS:
-            array = ARRAY_READERS[suffix](path, options)
-            with naming(path):
-                column = array[:, None] if array.ndim == 1 else array
-                return _bare(Dataset(str(path), as_matrix(column)), options)
+            return _bare(ARRAY_READERS[suffix](path, options), str(path), options)
         if suffix in _TABLE_SUFFIXES + _LOOSE_SUFFIXES:
             from vqtools.data.tables import read_table
 
@@ -70,12 +66,14 @@ def _read(path: Path, options: Reading) -> Dataset:
     raise InputError(f"{path}: the name does not say what kind of data this is. Known: {known}.")
 
 
-def _bare(dataset: Dataset, options: Reading) -> Dataset:
+def _bare(array: Any, name: str, options: Reading) -> Dataset:
     require(
         not (options.columns or options.ignore),
-        f"{dataset.name} is an array: it has no column names to choose or ignore.",
+        f"{name} is an array: it has no column names to choose or ignore.",
     )
-    return dataset
+    is_one_column = getattr(array, "ndim", 2) == 1
+    with naming(name):
+        return Dataset(name, as_matrix(np.asanyarray(array)[:, None] if is_one_column else array))
 
 
 def _join(shards: list[Dataset], name: str) -> Dataset:

@@ -32,7 +32,8 @@ def from_frame(frame: Any, name: str, options: Reading) -> Dataset:
     with reading(name, "a table"):
         is_pandas = hasattr(frame, "iloc")
         table = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
-        return _finish(Dataset(name, table=table), options)
+        has_header = not (is_pandas and frame.columns.dtype.kind == "i")
+        return _finish(Dataset(name, table=table, has_header=has_header), options)
 
 
 def matching(dataset: Dataset, patterns: Any) -> list[str]:
