@@ -100,6 +100,19 @@ def test_the_origin_and_unit_do_not_matter(method, count, offset, scale):
     assert result.inertia == pytest.approx(3 * count * scale**2, rel=0.2)
 
 
+@pytest.mark.parametrize("count", [300, 2000, 60_000])
+@pytest.mark.parametrize("far", [1e9, 1e15, 1e40])
+def test_a_very_far_row_leaves_no_trace_in_the_cluster_it_passes_through(count, far):
+    x = noise(count, 3)
+    x[-1] = far
+    for init in ("random", x[:8]):
+        result = kmeans(x, 8, init=init, tol=1e-12)
+        means = [x[result.labels == cluster].mean(axis=0) for cluster in range(8)]
+        np.testing.assert_allclose(result.centroids, means, rtol=1e-9, atol=0.02)
+        assert result.inertia < 1.5 * count
+        assert (np.diff(result.errors) <= 1e-9 * result.errors[1:]).all()
+
+
 def test_fine_structure_is_found_inside_distant_groups():
     x, truth = blobs(9000, 32, 20, spread=0.5)
     x = x * 1e-3 + 1e6 * (truth[:, None] % 2)
@@ -160,6 +173,13 @@ def test_max_iter_and_tol_end_a_fit():
     assert len(loose.errors) < len(usual.errors)
 
 
+@pytest.mark.parametrize("count", [200, 80_000])
+def test_cosine_error_never_rises_on_diffuse_rows(count):
+    result = kmeans(noise(count, 30), 3, metric="cosine")
+    assert len(result.errors) > 3
+    assert (np.diff(result.errors) <= 1e-9 * result.inertia).all()
+
+
 @methods
 def test_cosine_ignores_length(method):
     x, truth = blobs(5000, 16, 4)
@@ -203,6 +223,13 @@ def test_too_few_distinct_rows_warn(method, copies, distinct):
         result = kmeans(x, 4, method=method)
     assert (result.inertia, result.centroids.shape) == (0, (4, 2))
     assert np.count_nonzero(result.sizes) == distinct
+
+
+def test_too_few_directions_end_the_fit():
+    x = noise(3, 4).repeat(3000, axis=0) * np.random.default_rng(0).lognormal(size=(9000, 1))
+    result = kmeans(x, 10, metric="cosine", drop_empty=True)
+    assert result.inertia < 1e-20
+    assert result.converged
 
 
 def test_one_row():

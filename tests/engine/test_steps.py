@@ -83,7 +83,7 @@ def test_kernels_keep_the_same_tally(quantized, metric, columns):
     outcomes = []
     for step in (Step(rows), KernelStep(rows, quantized)):
         state, errors = begin(step, rows.read(slice(9))), np.empty(6)
-        step.iterate(state, True, 0.0, 1.0, errors)
+        step.iterate(state, True, 0.0, 1.5, errors)
         true_error = (
             ((rows.read(slice(None)) - state.centroids[state.labels, :columns]) ** 2).sum(1)
             * weights

@@ -43,8 +43,8 @@ def read_delimited(path: Path, options: Reading) -> Dataset:
         for line, cells in records():
             if len(cells) != len(layout.names):
                 raise InputError(
-                    f"{path}, line {line}: the table has {len(layout.names)} columns, but this line "
-                    f"has {len(cells)}. Fix or remove that line."
+                    f"{path}, line {line}: the table has {len(layout.names)} columns, but this "
+                    f"line has {len(cells)}. Fix or remove that line."
                 ) from None
         raise
     if b'"' in content and table.num_rows and "\n" in table.columns[-1][-1].as_py():

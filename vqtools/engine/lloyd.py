@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.engine.kernels.layout import COUNT, ERROR, State, pad
+from vqtools.engine.kernels.loop import COLLAPSE
 from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.engine.step import Step
 
@@ -42,10 +43,10 @@ def error_of(state: State) -> float:
 def textbook(step: Step, state: State, max_iter: int, tol: float) -> Descent:
     """Exact labels, then exact means, until moving the centroids saves under `tol` of the error."""
     errors: list[float] = []
-    settled = False
+    settled, upkeep = False, _Upkeep(step, state, errors)
     while not settled and len(errors) < max_iter:
         settled = _iterate(step, state, 1, tol, errors, exact=True)
-        settled &= not _refill_state(step, state)
+        settled &= not upkeep.repair()
     return Descent(errors, settled)
 
 
@@ -56,6 +57,7 @@ def lloyd(step: Step, state: State, max_iter: int, tol: float) -> Descent:
     And a long pass is followed by a few iterations on just the rows near a border.
     """
     k, errors, settled = len(state.centroids), list[float](), False
+    upkeep = _Upkeep(step, state, errors)
     long_pass = is_long_pass(step, k)
     in_blocks = k >= 128 and step.rows.columns >= 16 and step.cost(k) > 2e7
     while not settled and len(errors) < max_iter:
@@ -65,12 +67,13 @@ def lloyd(step: Step, state: State, max_iter: int, tol: float) -> Descent:
             count = 1 if long_pass else min(max_iter - len(errors), 50)
             stride = 1.8 if long_pass and errors else 1.0
             settled = _iterate(step, state, count, tol, errors, stride=stride)
-        if _refill_state(step, state):
+        if upkeep.repair():
             settled = False
         elif long_pass and not settled and 2 <= len(errors) < max_iter:
             count = min(_BORDER_ITERATIONS, max_iter - len(errors))
             _iterate_borders(step, state, 0.06 if in_blocks else 0.2, count, tol, errors)
     step.update(state, 1.0)
+    upkeep.resum()
     return Descent(errors, settled)
 
 
@@ -131,9 +134,29 @@ def _iterate_borders(
     state.labels[places] = border.labels
 
 
-def _refill_state(step: Step, state: State) -> bool:
-    counts = state.tally[:, COUNT]
-    return not counts.all() and refill(step, state.centroids, counts == 0)
+class _Upkeep:
+    """Mends what iterating can break."""
+
+    def __init__(self, step: Step, state: State, errors: list[float]) -> None:
+        self._step, self._state, self._errors = step, state, errors
+        self._peak, self._seen = error_of(state), 0
+
+    def repair(self) -> bool:
+        """Sum afresh if need be, and refill empty clusters. Say whether anything changed."""
+        was_stale, empty = self.resum(), self._state.tally[:, COUNT] == 0
+        return (bool(empty.any()) and refill(self._step, self._state.centroids, empty)) or was_stale
+
+    def resum(self) -> bool:
+        """When a very far row leaves a cluster, its rounding stays behind in the sums."""
+        state, errors = self._state, self._errors
+        self._peak, self._seen = max([self._peak, *errors[self._seen :]]), len(errors)
+        if error_of(state) >= COLLAPSE * self._peak:
+            return False
+        state.proposals[:], state.labels[:], state.tally[:] = state.labels, -1, 0
+        self._step.move(state)
+        self._peak = error_of(state)
+        errors[:] = [max(error, self._peak) for error in errors]
+        return True
 
 
 def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
@@ -143,9 +166,9 @@ def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
     step.search(centroids, distances=distances)
     if rows.weights is not None:
         distances[rows.weights == 0] = 0
-    while len(waiting) and distances.any():
+    while len(waiting) and distances.max() > rows.resolution:
         farthest = largest(distances, len(waiting))
-        found = np.unique(rows.read(farthest[distances[farthest] > 0]), axis=0)
+        found = np.unique(rows.read(farthest[distances[farthest] > rows.resolution]), axis=0)
         centroids[waiting[: len(found)], : rows.columns], waiting = found, waiting[len(found) :]
         if len(waiting):
             step.search(found, distances=distances, lower=True)

@@ -50,6 +50,7 @@ def minibatch(
     while stale < _PATIENCE and len(errors) * batch_size < plan.max_iter * len(rows):
         errors.append(absorb(batch(batch_size), centroids, weights))
         smoothed += (errors[-1] - smoothed) / min(len(errors), _PATIENCE)
-        stale = 0 if smoothed < lowest * (1 - plan.tol) else stale + 1
+        is_better = smoothed < lowest * (1 - plan.tol) and errors[-1] > rows.resolution * total
+        stale = 0 if is_better else stale + 1
         lowest = min(lowest, smoothed)
     return centroids, Descent(errors, stale >= _PATIENCE)

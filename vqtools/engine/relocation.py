@@ -37,6 +37,8 @@ def relocate(
             extra = pad(extend(step, best.centroids, depth, rng))
         else:
             extra = _splits(step, best, depth, rng, shuffled=failures > 0)
+        if not len(extra):  # Every row is a centroid already.
+            return errors, False
         trial = _with(best, extra)
         max_iter -= len(lloyd(step, trial, _IN * stretch, _TOL).errors)
         trial = _without_least_useful(step, trial, len(extra))
@@ -49,14 +51,14 @@ def relocate(
         if saved > 0:
             best.centroids[:], best.tally[:] = trial.centroids, trial.tally
             best.labels[:], best.gaps[:] = trial.labels, trial.gaps
-            errors.append(error - saved)
+            errors.append(error_of(best))
         del trial
     return errors, True
 
 
 def _utilities(step: Step, state: State) -> Doubles:
     """How much the error would rise without each centroid, if the others stayed put."""
-    gaps = step.rows.weighted(state.gaps)
+    gaps = step.rows.weighted(np.fmin(state.gaps, 1e38))
     return np.bincount(state.labels, gaps, len(state.centroids)) / step.rows.scale**2
 
 

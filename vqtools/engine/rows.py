@@ -55,6 +55,11 @@ class Rows:
     def columns(self) -> int:
         return self.array.shape[1]
 
+    @property
+    def resolution(self) -> float:
+        """Rows this close are the same. Scaling to unit length leaves a little rounding."""
+        return 1e-26 if self.cosine else 0.0
+
     def subset(self, places: Indices, weights: Doubles | None = None) -> Rows:
         """Some of these rows, with new weights or their own."""
         if weights is None and self.weights is not None:

@@ -67,7 +67,7 @@ def extend(step: Step, centroids: Doubles, count: int, rng: np.random.Generator)
         step.search(latest, distances=distances, exact=False, lower=True)
         wanted = min(1 + placed, k - placed, _MOST_IN_A_PASS)
         places = draw(rows.weighted(distances), wanted * trial_count(k), rng)
-        if not len(places):
+        if not len(places) or distances[places].max() <= rows.resolution:
             break
         candidates = rows.read(places, checked=False)
         best = (-step.gains(candidates, distances)).argsort(kind="stable")[: 2 * wanted]

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.engine.kernels import loop
-from vqtools.engine.kernels.layout import COUNT, ERROR, WEIGHT, State
+from vqtools.engine.kernels.layout import COUNT, ERROR, NO_DIRECTION, WEIGHT, State
 from vqtools.engine.rows import Doubles, Labels, Rows, unit_length
 from vqtools.runtime.parallel import checkpoint, run, spans
 
@@ -111,16 +111,18 @@ class Step:
         tally = state.tally
         tally[(tally[:, COUNT] == 0) | (tally[:, WEIGHT] <= 0)] = 0  # Clear rounding's crumbs.
         error, residuals, weights = tally[:, ERROR].sum(), tally[:, :WEIGHT], tally[:, [WEIGHT]]
-        targets = state.centroids + residuals * (stride / np.where(weights > 0, weights, np.inf))
-        if self.rows.cosine:
-            targets = np.where(
-                targets.any(axis=1, keepdims=True), unit_length(targets), state.centroids
-            )
-        shifts = targets - state.centroids
-        state.centroids[:] = targets
+        old, mean_lengths = state.centroids, np.ones_like(weights)
+        offsets = residuals / np.where(weights > 0, weights, np.inf)
+        new = old + stride * offsets
+        if self.rows.cosine:  # The mean lies inside the sphere, so overshoot its direction.
+            mean_lengths = np.linalg.norm(old + offsets, axis=1, keepdims=True)
+            new = unit_length(old + stride * (unit_length(old + offsets) - old))
+            new = np.where(mean_lengths < NO_DIRECTION, old, new)
+        shifts = new - old
+        state.centroids[:] = new
         tally[:, ERROR] -= (shifts * (2 * residuals - weights * shifts)).sum(axis=1)
         residuals -= weights * shifts
-        return error, (weights * shifts**2).sum() / stride**2
+        return error, (weights * mean_lengths * shifts**2).sum() / stride**2
 
     def iterate(self, state: State, exact: bool, tol: float, stride: float, errors: Doubles) -> int:
         """Run `loop.iterate`."""

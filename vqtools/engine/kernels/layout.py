@@ -26,6 +26,8 @@ NORM, UNIT, SLOP, START = range(4)
 # A tally has a row for each cluster: the weighted sum of (row - centroid), padded, then these.
 WEIGHT, COUNT, ERROR = -4, -3, -2
 
+NO_DIRECTION = 1e-6  # A mean of unit vectors that is this short leaves its centroid in place.
+
 NOT_FINITE = -1  # What `search` returns on a row that has no finite distance.
 
 

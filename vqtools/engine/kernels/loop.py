@@ -9,12 +9,13 @@ from typing import Any
 from vqtools.native.arguments import Doubles1
 
 LONGEST_STRIDE = 1.9  # At 2, a step no longer lowers the error.
+COLLAPSE = 1e-6  # An error that falls to this share leaves a tally that is largely rounding.
 
 
 def iterate(
     assign: Any, update: Any, context: Any, tol: float, stride: float, errors: Doubles1
 ) -> int:
-    """Run until the centroids settle, for at most `len(errors)` iterations.
+    """Run until the centroids settle or the error collapses, for at most `len(errors)` iterations.
 
     Writes each iteration's error. Returns how many ran, negated if they ended settled.
     `stride` is the first iteration's; later ones adapt.
@@ -23,7 +24,7 @@ def iterate(
     for iteration in range(len(errors)):
         assign(context)
         errors[iteration], latest = update(context, stride)
-        if not latest > tol * errors[iteration]:
+        if not latest > tol * errors[iteration] or errors[iteration] <= COLLAPSE * errors[0]:
             return -1 - iteration
         following = stride
         if iteration:

@@ -1,6 +1,8 @@
 """Keeps each cluster's sums as rows and centroids move, in float64."""
 
-from vqtools.engine.kernels.layout import COUNT, ERROR, WEIGHT, Scratch, Source, State
+from typing import Any
+
+from vqtools.engine.kernels.layout import COUNT, ERROR, NO_DIRECTION, WEIGHT, Scratch, Source, State
 from vqtools.engine.kernels.reading import first_lanes, read_block, read_row, squared_distance
 from vqtools.native.arguments import Doubles1, Doubles2
 from vqtools.native.build import kernel, shared
@@ -8,10 +10,15 @@ from vqtools.native.simd import TILE, dot, load, lowest_bit, quad, quad_sum, sqr
 
 
 @kernel
+def _four(value: float) -> Any:
+    return quad(value, value, value, value)
+
+
+@kernel
 def _tally(
     row: Doubles1, centroid: Doubles1, weight: float, distance: float, out: Doubles1
 ) -> None:
-    weights, column = quad(weight, weight, weight, weight), 0
+    weights, column = _four(weight), 0
     while column < len(row):
         store(
             out, column, dot(load(out, column), weights, load(row, column) - load(centroid, column))
@@ -54,40 +61,50 @@ def move(
     return 0
 
 
+@kernel
+def _blend(centroid: Doubles1, tally: Doubles1, column: int, own: float, pull: float) -> Any:
+    return dot(load(centroid, column) * _four(own), load(tally, column), _four(pull))
+
+
+@kernel
+def _blend_length(centroid: Doubles1, tally: Doubles1, own: float, pull: float) -> float:
+    squares = _four(0.0)
+    for column in range(0, len(centroid), 4):
+        part = _blend(centroid, tally, column, own, pull)
+        squares = dot(squares, part, part)
+    return sqrt(quad_sum(squares))
+
+
 @shared
 def update(source: Source, state: State, stride: float, out: Doubles1) -> int:
     """Do `Step.update`, with its two results in `out`."""
-    error, gain, zero = 0.0, 0.0, quad(0, 0, 0, 0)
+    error = gain = 0.0
     for cluster in range(len(state.centroids)):
         centroid, tally = state.centroids[cluster], state.tally[cluster]
         weight = tally[WEIGHT]
         if tally[COUNT] == 0 or not weight > 0:
             for column in range(0, len(tally), 4):
-                store(tally, column, zero)
+                store(tally, column, _four(0.0))
             continue
-        reach, shrink = (
-            quad(stride / weight, stride / weight, stride / weight, stride / weight),
-            1.0,
-        )
-        if source.normalize:
-            squares = zero
-            for column in range(0, len(centroid), 4):
-                target = dot(load(centroid, column), load(tally, column), reach)
-                squares = dot(squares, target, target)
-            shrink = 1 / sqrt(quad_sum(squares))
         error += tally[ERROR]
-        if not shrink < 1e100:
-            continue
-        saved = travelled = zero
+        # The new centroid is `own` times the old one, plus `pull` times the sum of offsets.
+        own, pull, mean_length = 1.0, stride / weight, 1.0
+        if source.normalize:
+            mean_length = _blend_length(centroid, tally, 1.0, 1 / weight)
+            if mean_length < NO_DIRECTION:
+                continue
+            own, pull = 1 - stride + stride / mean_length, pull / mean_length
+            length = _blend_length(centroid, tally, own, pull)
+            own, pull = own / length, pull / length
+        saved = travelled = _four(0.0)
         for column in range(0, len(centroid), 4):
-            old, residual = load(centroid, column), load(tally, column)
-            new = dot(old, residual, reach) * quad(shrink, shrink, shrink, shrink)
-            left = dot(residual, old - new, quad(weight, weight, weight, weight))
-            saved = dot(saved, new - old, residual + left)
-            travelled = dot(travelled, new - old, new - old)
+            new = _blend(centroid, tally, column, own, pull)
+            shift, residual = new - load(centroid, column), load(tally, column)
+            left = dot(residual, shift, _four(-weight))
+            saved, travelled = dot(saved, shift, residual + left), dot(travelled, shift, shift)
             store(centroid, column, new)
             store(tally, column, left)
         tally[ERROR] -= quad_sum(saved)
-        gain += weight * quad_sum(travelled)
+        gain += weight * mean_length * quad_sum(travelled)
     out[0], out[1] = error, gain / (stride * stride)
     return 0
