@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,8 +40,7 @@ class Picture:
 def load_picture(source: Any) -> Picture:
     """From a path, a PIL image, or a uint8 array of grey, RGB or RGBA."""
     if isinstance(source, str | os.PathLike):
-        with reading(source, "an image"), warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        with reading(source, "an image"):
             with Image.open(source, formats=FORMATS) as image:
                 image.verify()  # Decoding alone passes a bad checksum.
             with Image.open(source, formats=FORMATS) as image:

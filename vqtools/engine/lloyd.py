@@ -37,7 +37,7 @@ def state_of(centroids: Doubles, tally: Doubles, labels: Labels) -> State:
 
 def error_of(state: State) -> float:
     """The weighted sum of squared distances from rows to their centroids."""
-    return max(float(state.tally[:, ERROR].sum()), 0.0)
+    return max(sum(state.tally[:, ERROR].tolist()), 0.0)
 
 
 def textbook(step: Step, state: State, max_iter: int, tol: float) -> Descent:
@@ -143,8 +143,9 @@ class _Upkeep:
 
     def repair(self) -> bool:
         """Sum afresh if need be, and refill empty clusters. Say whether anything changed."""
-        was_stale, empty = self.resum(), self._state.tally[:, COUNT] == 0
-        return (bool(empty.any()) and refill(self._step, self._state.centroids, empty)) or was_stale
+        was_stale, counts = self.resum(), self._state.tally[:, COUNT]
+        has_empty = np.count_nonzero(counts) < len(counts)
+        return (has_empty and refill(self._step, self._state.centroids, counts == 0)) or was_stale
 
     def resum(self) -> bool:
         """When a very far row leaves a cluster, its rounding stays behind in the sums."""

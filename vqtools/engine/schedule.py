@@ -13,6 +13,7 @@ from vqtools.engine.step import Step
 from vqtools.engine.two_level import ITERATIONS, two_level
 
 _FEWEST_ROWS = 2048
+_PYTHON_CYCLES_IN_A_BREATH = 1e6
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _refine(stages: list[Step], centroids: Doubles, plan: Plan) -> tuple[Doubles
         stage, max_iter = stages.pop(0), plan.max_iter
         if stages:
             max_iter = max(10, max_iter * count // len(stage.rows) // 8)
-        affordable = int(budget / (10 * stage.cost(plan.k) + 5e5))
+        affordable = int(budget / (10 * stage.cost(plan.k) + _PYTHON_CYCLES_IN_A_BREATH))
         breaths = min(max(affordable, fewest_breaths), 8) if plan.relocates else 0
         centroids, descent, promising = _descend(stage, centroids, plan, max_iter, breaths)
         budget, fewest_breaths = 8 * full_cost * promising, 0

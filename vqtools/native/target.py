@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import llvmlite.binding as llvm
 
@@ -12,22 +12,22 @@ class Target:
     triple: str
     features: frozenset[str]
 
-    @property
+    @cached_property
     def flags(self) -> str:
         return ",".join(f"+{name}" for name in sorted(self.features))
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         """How many 32-bit values one register holds."""
         return 16 if "avx512bw" in self.features else 8 if {"avx", "avx2"} & self.features else 4
 
-    @property
+    @cached_property
     def tile(self) -> int:
         """How many rows are scored at once. Their sums for 4 centroids fill half the registers."""
         has_32_registers = self.lanes == 16 or "neon" in self.features
         return self.lanes * (4 if has_32_registers else 2)
 
-    @property
+    @cached_property
     def byte_dot(self) -> str | None:
         """The instruction that multiplies bytes, if the CPU has a fast one."""
         if self.lanes == 16:
