@@ -21,7 +21,7 @@ from vqtools.errors import InputError, naming, require
 from vqtools.runtime import progress
 from vqtools.runtime.parallel import use_threads
 
-_FIRST_PROBES = 8
+_FIRST_PROBES = 16
 _FEWEST_CHECKED, _MOST_CHECKED = 1000, 8000
 _EXACT_BASE_ROWS = 8000  # Clustering and its check cost as much as this many comparisons a row.
 
@@ -144,12 +144,12 @@ class _Job:
         while count < k and recall < 1:
             if count > probes.shape[1]:
                 with progress.stage("Finding neighbouring clusters"):
-                    probes = cells.nearest(self.matcher.queries, min(3 * count, k))
+                    probes = cells.nearest(self.matcher.queries, min(2 * count, k))
             of = self.decide(partial(cells.blocks, probes[:, :count]))
             measured, is_met = self._check(of, recall)
             if is_met:
                 return of, measured
-            count *= 3
+            count *= 2
         return self.decide(self.every_pair), (1.0, 1.0, 1.0)
 
     def with_copies(self, of: Indices) -> Indices:
@@ -177,7 +177,7 @@ class _Job:
             total = found + count * len(kept) / max(size, 1)
             return float(found / total) if total > 1e-9 else 1.0
 
-        is_met = not missed or recall_at(1, modest) >= target
+        is_met = not missed or min(recall_at(1), recall_at(0, modest)) >= target
         return (recall_at(1.96), recall_at(0), min(recall_at(-1.96), 1.0)), is_met
 
 

@@ -40,9 +40,11 @@ def sample_then_refine(step: Step, plan: Plan) -> tuple[Doubles, Descent]:
     if plan.max_iter:
         stages = [*nested_samples(step, k, sizes, plan.rng), step]
     else:  # Only the final labelling may read every row.
-        stages = [*(draw_rows(step, size, plan.rng) for size in sizes if size <= first_size), step]
+        first_size = max(_FEWEST_ROWS, 256 * k)
+        sizes = sorted({size for size in (seed_size, first_size) if 2 * size <= count})
+        stages = [*(draw_rows(step, size, plan.rng) for size in sizes), step]
     centroids = plan.seeder(stages[0], k, plan.rng)
-    if seed_size < first_size and len(stages) > 1:
+    if seed_size < first_size and len(stages) > 1 + (not plan.max_iter):
         del stages[0]
     return _refine(stages, centroids, plan)
 
