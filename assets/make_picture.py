@@ -13,7 +13,7 @@ from vqtools import quantize_image
 photo = Image.fromarray(load_sample_image("china.jpg")).resize((400, 267))
 picture = Image.new("RGB", (3 * 404 - 4, 295), "white")
 panels = {"Original": photo}
-panels |= {f"{n} colours": quantize_image(photo, n).image for n in (64, 8)}
+panels |= {f"{n} colours": quantize_image(photo, n).image for n in (64, 16)}
 for number, (title, panel) in enumerate(panels.items()):
     picture.paste(panel, (404 * number, 0))
     ImageDraw.Draw(picture).text(

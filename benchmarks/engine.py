@@ -41,8 +41,9 @@ LARGE_CASES = [
     ("vectors:static768", 150_000, 2048),
     ("vectors:static1024", None, 4096),
 ]
-# From cheap to dear, roughly. The quickest that reaches a peer's inertia counts.
+# From cheap to dear, roughly. The first that reaches a peer's inertia counts.
 EFFORTS = [
+    {"max_iter": 0, "init": "random", "relocate": False},
     *({"max_iter": n, "relocate": False} for n in (0, 1, 2, 4, 6, 10, 20)),
     {"tol": 1e-3},
     {},
@@ -50,8 +51,8 @@ EFFORTS = [
 ]
 TWO_LEVEL_EFFORTS = [
     {"method": "two-level", "init": init, "max_iter": n}
-    for n in (1, 3, 4)
     for init in ("random", "k-means++")
+    for n in (1, 3, 4)
 ]
 
 
@@ -76,7 +77,7 @@ def estimator(kind, x, k):
 
 
 def time_to_reach(inertias, x, k, efforts):
-    """For each inertia, the least time in which one of `efforts` comes within 0.2% of it."""
+    """For each inertia, the least time of the efforts tried that come within 0.2% of it."""
     best = np.full(len(inertias), np.inf)
     for options in efforts:
         seconds, inertia = ours(x, k, **options)
