@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 demo: $(VENV)/installed
 	$(BIN)/python examples/make_samples.py demo
 	$(BIN)/vqtools quantize demo/photo.png -o demo/photo-64.png --force
-	$(BIN)/vqtools dedup demo/digits.npy --threshold 0.98 --search clusters -o demo/keep.csv --force
+	$(BIN)/vqtools dedup demo/digits.npy --threshold 0.98 --search clusters --cluster-size 20 -o demo/keep.csv --force
 	$(BIN)/vqtools outliers demo/readings.csv -o demo/outliers.csv --force
 	$(BIN)/vqtools drift demo/readings.csv demo/readings-later.csv -o demo/drift.csv --force
 	@echo
