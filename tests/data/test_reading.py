@@ -117,6 +117,11 @@ def test_a_bad_table_is_explained(tmp_path, text, message):
         values(written(tmp_path, text))
 
 
+def test_a_bad_json_line_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"x.jsonl, line 2.*NaN is not JSON"):
+        values(written(tmp_path, '{"a": 1}\n{"a": NaN}\n{"a": }\n', "x.jsonl"))
+
+
 def test_a_choice_among_arrays_is_left_to_the_user(tmp_path):
     np.savez(tmp_path / "x.npz", train=np.eye(2), test=VALUES)
     with pytest.raises(InputError, match=r"train, test.*--array"):

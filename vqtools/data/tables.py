@@ -74,7 +74,7 @@ def _read_json_lines(path: Path, options: Reading) -> Dataset:
     except pa.ArrowInvalid:
         for number, line in enumerate(content.splitlines(), 1):
             with reading(f"{path}, line {number}", "JSON"):
-                json.loads(line.strip() or b"{}")
+                json.loads(line.strip() or b"{}", parse_constant=_refuse_constant)
         raise
     # Arrow turns text that looks like a date into one, which would change how it is written.
     if dates := [
@@ -82,6 +82,10 @@ def _read_json_lines(path: Path, options: Reading) -> Dataset:
     ]:
         table = parse(pa.schema(dates)).select(table.column_names)
     return Dataset(str(path), table=table)
+
+
+def _refuse_constant(word: str) -> None:
+    raise ValueError(f"{word} is not JSON; write null for a missing number")
 
 
 def _read_workbook(path: Path, options: Reading) -> Dataset:
