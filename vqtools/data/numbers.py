@@ -75,7 +75,7 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
         if required:
             raise InputError(f'{dataset.name}: the column "{name}" holds {kind}, not numbers.')
         return {}
-    if plain := _plain(column, dataset):
+    if plain := _plain(column):
         return plain
     text = pc.replace_substring_regex(text_of(column), _DECORATION, "")
     text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"^\((.*)\)$", r"-\1")
@@ -96,7 +96,7 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
     return {**readings}  # type: ignore[dict-item]
 
 
-def _plain(column: Any, dataset: Dataset) -> dict[str | None, Doubles]:
+def _plain(column: Any) -> dict[str | None, Doubles]:
     """The quick way, for text that is only digits and decimal points."""
     if not pa.types.is_string(column.type):
         return {}

@@ -1,7 +1,5 @@
 """Says which rows to compare with which: all pairs, or only those in nearby clusters."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import faiss
@@ -19,13 +17,14 @@ Block = tuple[Indices, Indices]  # Query rows, and the base rows to compare them
 _SIDE = 1024  # A block's scores fit in 4 MB.
 
 
-@contextmanager
-def faiss_on_this_thread() -> Iterator[None]:
-    """Jobs already run side by side, so faiss must not start threads of its own."""
+def squared_distances(
+    rows: NDArray[np.float32], others: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """On this thread: jobs already run side by side, so faiss must not start threads of its own."""
     before = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(1)
     try:
-        yield
+        return faiss.pairwise_distances(rows, others)
     finally:
         faiss.omp_set_num_threads(before)
 
@@ -69,8 +68,7 @@ class Cells:
         """The `count` nearest clusters of each query row, nearest first."""
 
         def search(span: tuple[int, int]) -> NDArray[np.int32]:
-            with faiss_on_this_thread():
-                squared = faiss.pairwise_distances(queries.unit(np.arange(*span)), self.centroids)
+            squared = squared_distances(queries.unit(np.arange(*span)), self.centroids)
             some = np.argpartition(squared, count - 1, axis=1)[:, :count]
             order = np.take_along_axis(squared, some, axis=1).argsort(axis=1, kind="stable")
             return np.take_along_axis(some, order, axis=1).astype(np.int32)

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.dedup.cells import Block, faiss_on_this_thread
+from vqtools.dedup.cells import Block, squared_distances
 from vqtools.dedup.directions import Directions
 from vqtools.engine.rows import Indices
 from vqtools.runtime.parallel import run, spans
@@ -35,6 +34,10 @@ class Matcher:
     threshold: float
     compared: int = field(default=0, init=False)
 
+    @property
+    def is_one_set(self) -> bool:
+        return self.queries is self.base
+
     def best_matches(self, blocks: list[Block]) -> Pairs:
         """For each query that has any, its most similar base row."""
         self._count(blocks)
@@ -55,17 +58,16 @@ class Matcher:
 
     def _match(self, block: Block) -> Pairs:
         queries, base = block
-        with faiss_on_this_thread():
-            squared = faiss.pairwise_distances(self.queries.unit(queries), self.base.unit(base))
+        squared = squared_distances(self.queries.unit(queries), self.base.unit(base))
         hits = np.flatnonzero(squared <= 2 * (1 - self.threshold + _MARGIN))
         query, match = queries[hits // len(base)], base[hits % len(base)]
-        similarity, passes = 1 - squared.ravel()[hits] / 2, np.ones(len(hits), bool)
-        if self.queries is self.base:
+        similarity, passes = 1 - squared.ravel()[hits] / np.float32(2), np.ones(len(hits), bool)
+        if self.is_one_set:
             passes = query != match
         unsure = np.flatnonzero(passes & (similarity < self.threshold + _MARGIN))
         exact = self.queries.cosines(query[unsure], self.base, match[unsure])
         passes[unsure] = exact >= self.threshold - 1e-12
-        if self.queries is self.base:
+        if self.is_one_set:
             query, match = np.maximum(query, match), np.minimum(query, match)
         return Pairs(query[passes], match[passes], similarity[passes])
 
@@ -89,7 +91,7 @@ def keep_first(
 
 def _drop_in_order(pairs: Pairs, of: Indices) -> None:
     """A row's fate is settled before any later row asks about it, so chains don't collapse."""
-    order = np.lexsort((pairs.base, -pairs.similarity, pairs.query))
+    order = _ranking(pairs)
     matches = of.data  # Plain ints: several times quicker than NumPy's in a loop.
     for start, stop in spans(len(order), 1 << 18):
         some = order[start:stop]
@@ -100,8 +102,13 @@ def _drop_in_order(pairs: Pairs, of: Indices) -> None:
                 matches[later] = earlier
 
 
+def _ranking(pairs: Pairs) -> Indices:
+    """By query, then most similar first, then earliest first."""
+    return np.lexsort((pairs.base, -pairs.similarity, pairs.query))
+
+
 def _best(pairs: Pairs) -> Pairs:
-    order = np.lexsort((pairs.base, -pairs.similarity, pairs.query))
+    order = _ranking(pairs)
     firsts = order[np.flatnonzero(np.diff(pairs.query[order], prepend=-1))]
     return Pairs(pairs.query[firsts], pairs.base[firsts], pairs.similarity[firsts])
 

@@ -84,7 +84,7 @@ def find_duplicates(
         if search == "auto":
             is_small = min(len(job.query_rows), len(job.base_rows)) <= _EXACT_BASE_ROWS
             search = "exact" if is_small or recall == 1 else "clusters"
-        if search == "exact" or not len(job.base_rows):
+        if search == "exact" or recall == 1 or not len(job.base_rows):
             of, measured = job.decide(job.every_pair), (1.0, 1.0, 1.0)
         else:
             of, measured = job.search_clusters(cluster_size, recall, seed)
@@ -112,21 +112,21 @@ class _Job:
     """One search, over the rows that are neither zero nor a copy of an earlier one."""
 
     def __init__(self, matcher: Matcher, rng: np.random.Generator) -> None:
-        self.matcher, self._rng, self._is_one_set = matcher, rng, matcher.queries is matcher.base
+        self.matcher, self._rng = matcher, rng
         self._firsts = matcher.queries.first_copies()
         self.query_rows = self.base_rows = _distinct(matcher.queries, self._firsts)
-        if not self._is_one_set:
+        if not self.matcher.is_one_set:
             self.base_rows = _distinct(matcher.base, matcher.base.first_copies())
 
     def every_pair(self, queries: Indices, base: Indices) -> list[Block]:
         blocks = all_pairs(queries, base)
-        return [(a, b) for a, b in blocks if a[-1] > b[0]] if self._is_one_set else blocks
+        return [(a, b) for a, b in blocks if a[-1] > b[0]] if self.matcher.is_one_set else blocks
 
     def decide(self, blocks: Callable[[Indices, Indices], list[Block]]) -> Indices:
         """For each row, the row that it duplicates among those that `blocks` pairs it with."""
         of = np.full(len(self.matcher.queries), KEPT)
         with progress.stage("Comparing"):
-            if self._is_one_set:
+            if self.matcher.is_one_set:
                 keep_first(self.matcher, blocks, self.query_rows, of)
             else:
                 best = self.matcher.best_matches(blocks(self.query_rows, self.base_rows))
@@ -141,7 +141,7 @@ class _Job:
             cells = Cells.fit(self.matcher.base, self.base_rows, cluster_size, seed)
         k, count, probes = len(cells.centroids), _FIRST_PROBES, np.zeros((0, 0), np.int32)
         count = min(count, 1 + k // 8)
-        while count < k and recall < 1:
+        while count < k:
             if count > probes.shape[1]:
                 with progress.stage("Finding neighbouring clusters"):
                     probes = cells.nearest(self.matcher.queries, min(2 * count, k))
@@ -156,7 +156,7 @@ class _Job:
         """A copy shares its first's match, or within one set matches its first."""
         shared = of[self._firsts]
         is_copy = self._firsts != np.arange(len(of))
-        return np.where(is_copy & (shared == KEPT) & self._is_one_set, self._firsts, shared)
+        return np.where(is_copy & (shared == KEPT) & self.matcher.is_one_set, self._firsts, shared)
 
     def _check(self, of: Indices, target: float) -> tuple[tuple[float, float, float], bool]:
         """Search exactly for a sample of kept rows. Gives the recall's low end, value and top."""
@@ -168,7 +168,7 @@ class _Job:
         size = int(min(max(wanted, _FEWEST_CHECKED), _MOST_CHECKED, len(kept)))
         sample = np.sort(self._rng.choice(kept, size, replace=False))
         with progress.stage("Measuring recall"):
-            blocks = self.every_pair(sample, kept if self._is_one_set else self.base_rows)
+            blocks = self.every_pair(sample, kept if self.matcher.is_one_set else self.base_rows)
             missed = np.isin(self.matcher.best_matches(blocks).query, sample).sum()
 
         def recall_at(deviations: float, found: int = found) -> float:

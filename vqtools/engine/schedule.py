@@ -29,22 +29,24 @@ class Plan:
 def sample_then_refine(step: Step, plan: Plan) -> tuple[Doubles, Descent]:
     """The centroids, and how the error fell on all rows."""
     count, k = len(step.rows), plan.k
-    seed_size, first_size = max(_FEWEST_ROWS, 32 * k), max(_FEWEST_ROWS, 128 * k)
+    seed_size = max(_FEWEST_ROWS, 32 * k)
     seeding_passes = trial_count(k) * min(seed_size / count, 1)
     if plan.seeder is plus_plus and k >= 256 and seeding_passes > plan.max_iter / 6:
         # So few iterations are allowed that seeding would take most of the time.
         spent = min(plan.max_iter, ITERATIONS)
         centroids = two_level(step, k, plan.seeder, spent, plan.rng)
         return _refine([step], centroids, replace(plan, max_iter=plan.max_iter - spent))
-    sizes = sorted({size for size in (seed_size, first_size, 6 * first_size) if 2 * size <= count})
+    # With no iterations, only the final labelling may read every row, so samples are uniform.
+    first_size = max(_FEWEST_ROWS, (128 if plan.max_iter else 256) * k)
+    wanted = {seed_size, first_size, 6 * first_size} if plan.max_iter else {seed_size, first_size}
+    sizes = sorted(size for size in wanted if 2 * size <= count)
     if plan.max_iter:
         stages = [*nested_samples(step, k, sizes, plan.rng), step]
-    else:  # Only the final labelling may read every row.
-        first_size = max(_FEWEST_ROWS, 256 * k)
-        sizes = sorted({size for size in (seed_size, first_size) if 2 * size <= count})
+    else:
         stages = [*(draw_rows(step, size, plan.rng) for size in sizes), step]
     centroids = plan.seeder(stages[0], k, plan.rng)
-    if seed_size < first_size and len(stages) > 1 + (not plan.max_iter):
+    # The seeding sample is too small to iterate on, unless no later stage may iterate.
+    if seed_size < first_size and len(stages) > (1 if plan.max_iter else 2):
         del stages[0]
     return _refine(stages, centroids, plan)
 
