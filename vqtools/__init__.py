@@ -7,6 +7,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `vqtools --help` imports no NumPy.
 _HOMES = {
+    "Batch": "quantize",
+    "CheckError": "errors",
     "Drift": "drift",
     "Duplicates": "dedup",
     "InputError": "errors",
@@ -23,6 +25,7 @@ _HOMES = {
     "kmeans": "engine.fit",
     "load_model": "model",
     "nearest_centroids": "engine.fit",
+    "quantize_files": "quantize",
     "quantize_image": "quantize",
 }
 
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from vqtools.engine.fit import MiniBatch as MiniBatch
     from vqtools.engine.fit import kmeans as kmeans
     from vqtools.engine.fit import nearest_centroids as nearest_centroids
+    from vqtools.errors import CheckError as CheckError
     from vqtools.errors import InputError as InputError
     from vqtools.errors import OptionError as OptionError
     from vqtools.estimator import KMeans as KMeans
@@ -44,7 +48,9 @@ if TYPE_CHECKING:
     from vqtools.model import load_model as load_model
     from vqtools.outliers import Outliers as Outliers
     from vqtools.outliers import find_outliers as find_outliers
+    from vqtools.quantize import Batch as Batch
     from vqtools.quantize import Quantized as Quantized
+    from vqtools.quantize import quantize_files as quantize_files
     from vqtools.quantize import quantize_image as quantize_image
 
 

@@ -12,6 +12,10 @@ class OptionError(ValueError):
     """An option is out of range, or contradicts another."""
 
 
+class CheckError(ValueError):
+    """A result falls short of a limit that the caller set."""
+
+
 def require(condition: object, message: str) -> None:
     """Refuse an option unless `condition` holds."""
     if not condition:
@@ -42,3 +46,12 @@ def reading(path: object, what: str) -> Iterator[None]:
             raise InputError(f"{path}: {error.strerror.lower()}.") from None
         cause = str(error).partition("\n")[0].rstrip(".")[:200] or type(error).__name__
         raise InputError(f"{path}: cannot be read as {what} ({cause}).") from None
+
+
+def explain(error: Exception) -> str:
+    """One line for a person."""
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this input."
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror.lower()}."
+    return str(error)

@@ -39,7 +39,7 @@ def main() -> None:
     """Run as a process of its own."""
     sys.meta_path.insert(0, _NoPandas())
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Jobs bring their own threads.
-    warnings.filterwarnings("ignore", "Image size")  # Pillow's, for images within our own limit.
+    warnings.filterwarnings("ignore", module="PIL")  # On size, and on metadata that we drop.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

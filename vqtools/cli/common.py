@@ -1,4 +1,4 @@
-"""What the commands share: options, the handling of errors, and care for existing files."""
+"""What the commands share: options, and the handling of errors."""
 
 import json
 import logging
@@ -11,8 +11,9 @@ from typing import Any
 
 import click
 
-from vqtools.errors import InputError, OptionError, require
+from vqtools.errors import InputError, OptionError, explain, require
 from vqtools.report.summaries import Summary, printable
+from vqtools.runtime.outputs import check_outputs
 
 BAD_INPUT, CHECK_FAILED, INTERRUPTED = 1, 3, 130
 
@@ -99,14 +100,14 @@ def workflow(body: Callable[..., tuple[Summary, int]]) -> Command:
         except OptionError as error:
             raise click.UsageError(printable(str(error))) from None
         except (InputError, OSError, MemoryError) as error:
-            raise click.ClickException(printable(_explain(error))) from None
+            raise click.ClickException(printable(explain(error))) from None
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             sys.exit(INTERRUPTED)
         if as_json:
             click.echo(json.dumps(summary.facts))
         elif summary.lines and not quiet:
-            click.echo("\n".join(map(printable, summary.lines)))
+            click.echo("\n".join(map(printable, summary.lines)), err=summary.on_stderr)
         sys.exit(code)
 
     return command
@@ -128,28 +129,6 @@ class _Warnings(logging.Handler):
         print(printable(record.getMessage()), file=sys.stderr)
 
 
-def _explain(error: Exception) -> str:
-    if isinstance(error, MemoryError):
-        return "There is not enough memory for this input."
-    if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror.lower()}."
-    return str(error)
-
-
-def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path], force: bool) -> None:
-    """Refuse, before any work, an output that is an input, or that exists and isn't forced."""
-    sources = {_identity(path) for path in inputs if path.exists()}
-    for path in outputs:
-        if not path.exists():
-            continue
-        if _identity(path) in sources:
-            raise InputError(f"{path} is also an input, and would be lost. Choose another output.")
-        if not path.is_file():
-            raise InputError(f"{path} exists, and is not a regular file. Choose another output.")
-        if not force:
-            raise InputError(f"{path} already exists. Pass --force to replace it.")
-
-
 def check_table_outputs(
     output: Path | None, model: Path | None, sources: Iterable[str | None], force: bool
 ) -> None:
@@ -164,9 +143,3 @@ def check_table_outputs(
         )
     inputs = [path for source in sources if source for path in files_of(source)]
     check_outputs(filter(None, (output, model)), inputs, force)
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for every name of one file, links included."""
-    status = path.stat()
-    return status.st_dev, status.st_ino

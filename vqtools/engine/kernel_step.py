@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vqtools.engine.kernels import KERNELS
 from vqtools.engine.kernels.layout import (
     ELEMENTS,
     NOT_FINITE,
@@ -46,7 +47,7 @@ class KernelStep(Step):
     def __init__(self, rows: Rows, quantized: bool | None = None) -> None:
         super().__init__(rows)
         self._adapts, self._passes = quantized is None, 0
-        self._kernels = load("vqtools.engine.kernels.steps")
+        self._kernels = load(KERNELS)
         self._source = _source(rows)
         self._use(bool(quantized))
 

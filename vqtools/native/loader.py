@@ -23,24 +23,37 @@ from vqtools.native.arguments import encoder
 from vqtools.native.target import current_target
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
+from vqtools.runtime.parallel import run
 
 # Numba's convention: status = function(where to put the result, where to put an error, words).
 _Word = ctypes.POINTER(ctypes.c_int64)
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, _Word, _Word, ctypes.c_char_p)
 _HERE = Path(__file__).parent
-_loading = Lock()
+_locks: dict[str, Lock] = {}
 
 
 def load(module: str) -> SimpleNamespace:
-    """The kernels that `module` lists in `__all__`, as functions."""
-    with _loading:
+    """The kernels that `module` lists in `__all__`, as functions. Threads may compile one each."""
+    with _locks.setdefault(module, Lock()):
         return _load(module)
 
 
 @cache
-def _load(module: str) -> SimpleNamespace:
+def compile_together(*modules: str) -> None:
+    """Have those modules that are not yet cached built side by side, not in turn."""
+    with progress.stage("Compiling"):
+        run(load, [module for module in modules if not any(map(os.path.isfile, _paths(module)))])
+
+
+@cache
+def _paths(module: str) -> list[Path]:
     name = f"{module}-{_fingerprint(module)}.kernels"
-    paths = [folder / name for folder in _cache_folders()]
+    return [folder / name for folder in _cache_folders()]
+
+
+@cache
+def _load(module: str) -> SimpleNamespace:
+    paths = _paths(module)
     for path in paths:
         with suppress(OSError, zlib.error):  # zlib's checksum catches a damaged file.
             return _link(zlib.decompress(path.read_bytes()))

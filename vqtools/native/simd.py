@@ -119,17 +119,18 @@ def broadcast(_: Any, array: Any, place: Any) -> Any:
 
 @intrinsic
 def gather(_: Any, array: Any, places: Any) -> Any:
-    """In each lane, the float at that lane's flat position in `array`."""
+    """In each lane, the value at that lane's flat position in `array`."""
+    kind = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = FLOATS.llvm(ir.Undefined)
+        vector = kind.llvm(ir.Undefined)
+        data = _pointer(context, builder, array, values[0], _I32(0), kind.llvm.element)
         for lane in map(_I32, range(TILE)):
-            place = builder.extract_element(values[1], lane)
-            pointer = _pointer(context, builder, array, values[0], place, ir.FloatType())
+            pointer = builder.gep(data, [builder.extract_element(values[1], lane)])
             vector = builder.insert_element(vector, builder.load(pointer), lane)
         return vector
 
-    return FLOATS(array, INTS), emit
+    return kind(array, INTS), emit
 
 
 @intrinsic
@@ -188,6 +189,72 @@ def ints(_: Any, value: Any) -> Any:
 
 
 @intrinsic
+def convert(_: Any, value: Any) -> Any:
+    """An integer vector's values as floats, or a float vector's as integers, towards zero."""
+    if value == INTS:
+        return FLOATS(INTS), _plain(lambda builder, x: builder.sitofp(x, FLOATS.llvm))
+    return INTS(FLOATS), _plain(lambda builder, x: builder.fptosi(x, INTS.llvm))
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Any:
+    return INTS(), _plain(lambda builder: INTS.llvm(list(range(TILE))))
+
+
+@intrinsic
+def shift_in(_: Any, first: Any, vector: Any) -> Any:
+    """A float vector moved up by one lane, with `first` in lane 0."""
+
+    def emit(builder: Any, number: Any, lanes: Any) -> Any:
+        return _pick(builder, lanes, [TILE, *range(TILE - 1)], _spread(builder, number, TILE))
+
+    return FLOATS(types.float32, FLOATS), _plain(emit)
+
+
+@intrinsic
+def largest_lane(_: Any, vector: Any) -> Any:
+    """Of floats that are not NaN."""
+
+    def emit(builder: Any, lanes: Any) -> Any:
+        while count := lanes.type.count // 2:
+            low, high = (_pick(builder, lanes, range(at, at + count)) for at in (0, count))
+            lanes = builder.select(builder.fcmp_ordered(">", low, high), low, high)
+        return builder.extract_element(lanes, _I32(0))
+
+    return types.float32(FLOATS), _plain(emit)
+
+
+@intrinsic
+def first_lane(_: Any, vector: Any) -> Any:
+    return types.int32(INTS), _plain(lambda builder, x: builder.extract_element(x, _I32(0)))
+
+
+@intrinsic
+def byte_gaps(_: Any, first: Any, second: Any) -> Any:
+    """How far apart two integer vectors are in each of their bytes."""
+
+    def emit(builder: Any, *vectors: Any) -> Any:
+        a, b = (builder.bitcast(x, ir.VectorType(_I8, 4 * TILE)) for x in vectors)
+        high, low = (
+            _call(builder, f"llvm.u{end}.v{4 * TILE}i8", a.type, a, b) for end in ("max", "min")
+        )
+        return builder.bitcast(builder.sub(high, low), INTS.llvm)
+
+    return INTS(INTS, INTS), _plain(emit)
+
+
+@intrinsic
+def byte_quad(_: Any, word: Any) -> Any:
+    """The four bytes of an int32, as numbers."""
+
+    def emit(builder: Any, bits: Any) -> Any:
+        four = builder.zext(builder.bitcast(bits, ir.VectorType(_I8, 4)), ir.VectorType(_I32, 4))
+        return builder.sitofp(four, QUAD.llvm)
+
+    return QUAD(types.int32), _plain(emit)
+
+
+@intrinsic
 def quad(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     def emit(builder: Any, *numbers: Any) -> Any:
         vector = QUAD.llvm(ir.Undefined)
@@ -210,6 +277,22 @@ def quad_sum(_: Any, vector: Any) -> Any:
 @intrinsic
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     return chosen(mask, chosen, otherwise), _plain(ir.IRBuilder.select)
+
+
+@intrinsic
+def smaller(_: Any, a: Any, b: Any) -> Any:
+    """In each lane; `b` if either is NaN."""
+    return a(a, a), _plain(lambda builder, x, y: builder.select(_less(builder, x, y), x, y))
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    """In each lane; `b` if either is NaN."""
+    return a(a, a), _plain(lambda builder, x, y: builder.select(_less(builder, y, x), x, y))
+
+
+def _less(builder: Any, a: Any, b: Any) -> Any:
+    return (builder.icmp_signed if a.type == INTS.llvm else builder.fcmp_ordered)("<", a, b)
 
 
 @intrinsic
@@ -294,31 +377,30 @@ def _byte_dot(builder: Any, sums: Any, x: Any, y: Any) -> Any:
     return sums
 
 
-def _define_operator(symbol: Any, operands: Vector, result: Vector, emit: Any) -> None:
+def _define_operator(symbol: Any, emitters: dict[Vector, Any], gives_mask: bool = False) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return result(operands, operands), _plain(emit)
+        return (MASK if gives_mask else left)(left, left), _plain(emitters[left])
 
     @overload(symbol, jit_options={"forceinline": True})
     def implement(left, right):  # type: ignore[no-untyped-def]
-        if left == right == operands:
+        if left == right and left in emitters:
             return lambda left, right: apply(left, right)
         return None
 
 
-for _definition in (
-    (operator.add, FLOATS, FLOATS, ir.IRBuilder.fadd),
-    (operator.sub, FLOATS, FLOATS, ir.IRBuilder.fsub),
-    (operator.mul, FLOATS, FLOATS, ir.IRBuilder.fmul),
-    (operator.truediv, FLOATS, FLOATS, ir.IRBuilder.fdiv),
-    (operator.lt, FLOATS, MASK, lambda builder, a, b: builder.fcmp_ordered("<", a, b)),
-    (operator.gt, FLOATS, MASK, lambda builder, a, b: builder.fcmp_ordered(">", a, b)),
-    (operator.add, QUAD, QUAD, ir.IRBuilder.fadd),
-    (operator.mul, QUAD, QUAD, ir.IRBuilder.fmul),
-    (operator.sub, QUAD, QUAD, ir.IRBuilder.fsub),
-    (operator.and_, INTS, INTS, ir.IRBuilder.and_),
-    (operator.or_, INTS, INTS, ir.IRBuilder.or_),
-    (operator.xor, INTS, INTS, ir.IRBuilder.xor),
-    (operator.lshift, INTS, INTS, ir.IRBuilder.shl),
-):
-    _define_operator(*_definition)
+_B = ir.IRBuilder
+_define_operator(operator.add, {FLOATS: _B.fadd, QUAD: _B.fadd, INTS: _B.add})
+_define_operator(operator.sub, {FLOATS: _B.fsub, QUAD: _B.fsub, INTS: _B.sub})
+_define_operator(operator.mul, {FLOATS: _B.fmul, QUAD: _B.fmul, INTS: _B.mul})
+_define_operator(operator.truediv, {FLOATS: _B.fdiv})
+_define_operator(operator.and_, {INTS: _B.and_, MASK: _B.and_})
+_define_operator(operator.or_, {INTS: _B.or_, MASK: _B.or_})
+_define_operator(operator.xor, {INTS: _B.xor})
+_define_operator(operator.lshift, {INTS: _B.shl})
+_define_operator(operator.rshift, {INTS: _B.lshr})  # Zeros come in.
+_define_operator(operator.lt, {FLOATS: _less, INTS: _less}, gives_mask=True)
+_define_operator(operator.gt, {FLOATS: lambda builder, a, b: _less(builder, b, a)}, gives_mask=True)
+_define_operator(
+    operator.eq, {INTS: lambda builder, a, b: builder.icmp_signed("==", a, b)}, gives_mask=True
+)

@@ -1,81 +1,241 @@
 """Quantizes files and folders. One bad file does not stop the others."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-from vqtools.data.images import SUFFIXES
-from vqtools.errors import InputError, require
-from vqtools.quantize.workflow import quantize_image
+import numpy as np
+from numpy.typing import NDArray
+
+from vqtools.data.images.model import Colours, as_colours, as_words
+from vqtools.data.images.originals import without_metadata
+from vqtools.data.images.reading import ImageFile, Opened, open_image
+from vqtools.errors import CheckError, InputError, explain, naming, require
+from vqtools.quantize.histogram import Histogram
+from vqtools.quantize.kernels import compile_if_needed
+from vqtools.quantize.palette import choose_palette, own_colours
+from vqtools.quantize.planning import Job, Rules, Skipped, plan
+from vqtools.quantize.quality import LOSSLESS
+from vqtools.quantize.recipe import recipe
+from vqtools.quantize.settings import Settings, checked_settings
+from vqtools.quantize.source import Source
+from vqtools.quantize.survey import Solids, Survey
+from vqtools.quantize.workflow import checked, quantize
 from vqtools.runtime import progress
-from vqtools.runtime.parallel import run
+from vqtools.runtime.atomic import atomic_write
+from vqtools.runtime.memory import Budget, machine_memory
+from vqtools.runtime.outputs import check_outputs
+from vqtools.runtime.parallel import run, spans, thread_count, use_threads
+
+Result = TypeVar("Result")
+
+_BYTES_A_PIXEL = 16  # At the peak, with room for the hungrier decoders.
 
 
-@dataclass(frozen=True)
-class Written:
+class Written(NamedTuple):
     input: str
     output: str
-    colors: int
+    colors: int | None  # None for an original.
     bytes_in: int
     bytes_out: int
     psnr: float | None
+    quality: float
+    kept_original: bool = False
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     input: str
     error: str
+    is_check: bool  # The image was read, but missed `min_quality` or `max_bytes`.
 
 
-def plan_outputs(inputs: Sequence[Path], output: Path) -> list[tuple[Path, Path]]:
-    """Each image and the PNG it becomes. A folder's tree is mirrored."""
-    for path in inputs:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or directory.")
-    if output.suffix.lower() in SUFFIXES and not output.is_dir():
-        require(
-            output.suffix.lower() in (".png", ".apng"),
-            f"The output is a PNG, so name it .png, not {output.suffix}.",
-        )
-        require(
-            len(inputs) == 1 and not inputs[0].is_dir(), "For several images, -o names a folder."
-        )
-        return [(inputs[0], output)]
-    sources: dict[str, tuple[Path, Path]] = {}
-    for path in inputs:
-        for image in _images_in(path, output) if path.is_dir() else [path]:
-            target = (
-                output / image.relative_to(path if path.is_dir() else path.parent)
-            ).with_suffix(".png")
-            # Some file systems ignore case, and there two such names are one file.
-            other, _ = sources.setdefault(str(target).casefold(), (image, target))
-            if not other.samefile(image):
-                raise InputError(f"{other} and {image} would both be written to {target}.")
-    return list(sources.values())
+class Batch(NamedTuple):
+    images: list[Written]
+    failed: list[Failed]
+    skipped: list[Skipped]
+    other_files: int  # In folders, and not images.
+
+    @property
+    def bytes_in(self) -> int:
+        return sum(image.bytes_in for image in self.images)
+
+    @property
+    def bytes_out(self) -> int:
+        return sum(image.bytes_out for image in self.images)
 
 
-def quantize_files(plan: Sequence[tuple[Path, Path]], **options: Any) -> list[Written | Failed]:
-    def convert(paths: tuple[Path, Path]) -> Written | Failed:
-        source, target = paths
-        try:
-            result = quantize_image(source, **options)
-        except InputError as error:
-            return Failed(str(source), str(error))
-        result.save(target)
-        sizes = source.stat().st_size, target.stat().st_size
-        return Written(str(source), str(target), result.colors, *sizes, result.psnr)
+def quantize_files(
+    images: Any,
+    output: str | os.PathLike[str] | BinaryIO | None = None,
+    *,
+    in_place: bool = False,
+    force: bool = False,
+    skip_existing: bool = False,
+    skip_if_larger: bool = False,
+    shared_palette: bool = False,
+    export_palette: Any = (),
+    format: str | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Batch:
+    """Quantize one or more files and folders into `output`: a folder, or for one image a file.
 
-    with progress.stage("Quantizing"):
-        return run(convert, plan)
+    `options` are those of `quantize_image`.
+    """
+    settings = checked_settings(format=format or "png", **options)
+    require(in_place == (output is None), "Name an output with -o, or pass --in-place. Not both.")
+    require(
+        not shared_palette or (settings.palette is None and settings.quality is None),
+        "A shared palette goes with neither --palette nor --quality.",
+    )
+    rules = Rules(in_place, force, skip_existing, skip_if_larger)
+    is_path = isinstance(output, str | os.PathLike)
+    path, stream = (Path(output), None) if is_path else (None, output)  # type: ignore[arg-type]
+    jobs, skipped, other_files = plan(_paths(images), path, format, rules)
+    has_one_palette = len(jobs) == 1 or shared_palette or settings.palette is not None
+    exports = _exports(_paths(export_palette), jobs, has_one_palette, options.get("palette"), rules)
+    with use_threads(threads):
+        compile_if_needed()
+        work = _Work(settings, rules, stream, counts_colours=bool(exports))  # type: ignore[arg-type]
+        if shared_palette and (exports or not all(job.is_done for job in jobs)):
+            work.share_palette(jobs)
+        results = work.convert([job for job in jobs if exports or not job.is_done])
+    if work.palettes:
+        _export(work.palettes, exports)
+    written = [result for result in results if isinstance(result, Written)]
+    return Batch(written, [r for r in results if isinstance(r, Failed)], skipped, other_files)
 
 
-def _images_in(folder: Path, output: Path) -> list[Path]:
-    images = [
-        path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file()
-    ]
-    if folder.resolve() in output.resolve().parents:  # Don't take earlier results for inputs.
-        images = [path for path in images if output.resolve() not in path.resolve().parents]
-    if not images:
-        raise InputError(f"{folder}: there are no images in this folder.")
-    return sorted(images)
+class _Work:
+    def __init__(
+        self, settings: Settings, rules: Rules, stream: BinaryIO | None, counts_colours: bool
+    ) -> None:
+        self._settings, self._rules, self._stream = settings, rules, stream
+        self._counts_colours, self._memory = counts_colours, Budget(machine_memory() // 2)
+        self.palettes: list[tuple[Colours, NDArray[np.int64]]] = []  # With their pixel counts.
+
+    def share_palette(self, jobs: Sequence[Job]) -> None:
+        """Survey every image, a few at a time, and fix one palette for them all."""
+        settings, histograms, solids = self._settings, list[Histogram](), Solids()
+
+        def look(job: Job, opened: Opened, settings: Settings) -> Survey:
+            return Source(opened, settings).survey
+
+        with progress.stage("Choosing a palette"):
+            for start, stop in spans(len(jobs), 4 * thread_count()):
+                for found in self._each(look, jobs[start:stop]):
+                    if isinstance(found, Survey):  # A bad file is named when it is converted.
+                        histograms.append(found.histogram)
+                        solids |= {
+                            word: n + solids.get(word, 0) for word, n in found.solids.items()
+                        }
+                if histograms:
+                    histograms = [Histogram.merged(histograms, recipe(settings).cells)]
+        if histograms:
+            colours = own_colours(histograms[0], settings.kept, settings.colors)
+            if colours is None:
+                with naming("the shared palette"):
+                    colours = choose_palette(
+                        histograms[0], solids, settings, settings.colors
+                    ).colours
+            self._settings = settings._replace(palette=colours)
+
+    def convert(self, jobs: Sequence[Job]) -> list[Written | Failed | None]:
+        with progress.stage("Quantizing"):
+            return self._each(self._convert, jobs)
+
+    def _each(
+        self, task: Callable[[Job, Opened, Settings], Result], jobs: Sequence[Job]
+    ) -> list[Result | Failed]:
+        def attempt(job: Job) -> Result | Failed:
+            try:
+                with (
+                    open_image(job.file) as opened,
+                    self._memory.take(_BYTES_A_PIXEL * opened.pixels),
+                ):
+                    return task(job, opened, self._settings._replace(format=job.format))
+            except (InputError, CheckError, OSError) as error:
+                return Failed(job.file.name, explain(error), isinstance(error, CheckError))
+            except MemoryError:
+                return Failed(job.file.name, f"{job.file.name}: there is not enough memory.", False)
+
+        return run(attempt, jobs, share=True)
+
+    def _convert(self, job: Job, opened: Opened, settings: Settings) -> Written | None:
+        result, name, bytes_in = quantize(opened, settings), job.file.name, job.file.size()
+        if self._counts_colours:
+            self.palettes.append((result.palette, result.counts))
+        if job.is_done:
+            return None
+        with naming(name):
+            encoded = result.encode()
+        if self._rules.skip_if_larger and len(encoded) > bytes_in:
+            original = without_metadata(job.file)
+            if original and len(original) <= (settings.max_bytes or math.inf):
+                place, size = self._keep(job, original)
+                return Written(name, place, None, bytes_in, size, None, LOSSLESS, True)
+        checked(result, settings, name)
+        place = self._write(job.target, encoded)
+        facts = result.psnr, result.quality, result.kept_original
+        return Written(name, place, result.colors, bytes_in, len(encoded), *facts)
+
+    def _keep(self, job: Job, original: bytes) -> tuple[str, int]:
+        """Put the original in the result's place. Returns where, and its size."""
+        target = job.original_target
+        if target and job.file.is_at(target):
+            kept = str(target), job.file.size()
+        else:
+            kept = self._write(target, original), len(original)
+        if job.target and job.target != target:
+            job.target.unlink(
+                missing_ok=True
+            )  # An earlier run's, which --force gave leave to replace.
+        return kept
+
+    def _write(self, target: Path | None, content: bytes) -> str:
+        if target:
+            with atomic_write(target, durable=self._rules.in_place) as file:
+                file.write(content)
+        elif self._stream:
+            self._stream.write(content)
+            self._stream.flush()
+        return str(target or "-")
+
+
+def _paths(given: Any) -> list[Any]:
+    several = [given] if isinstance(given, str | os.PathLike | ImageFile) else given
+    return [each if isinstance(each, ImageFile) else Path(each) for each in several]
+
+
+def _exports(
+    paths: list[Path], jobs: Sequence[Job], has_one_palette: bool, palette: Any, rules: Rules
+) -> list[Path]:
+    """Those of the palette's files that are to be written."""
+    if not paths:
+        return []
+    from vqtools.data.palettes import check_name
+
+    require(has_one_palette, "To export a palette for several images, pass --shared-palette.")
+    targets = {job.target.resolve() for job in jobs if job.target}
+    for path in paths:
+        check_name(path)
+        require(path.resolve() not in targets, f"{path} cannot hold both an image and the palette.")
+    sources = [job.file.content for job in jobs] + [palette]
+    read = (Path(source) for source in sources if isinstance(source, str | os.PathLike))
+    check_outputs(paths, read, rules.force or rules.skip_existing)
+    return [path for path in paths if not (rules.skip_existing and path.exists())]
+
+
+def _export(palettes: list[tuple[Colours, NDArray[np.int64]]], paths: list[Path]) -> None:
+    """The images' palettes are one, apart from a clear entry that some of them added."""
+    from vqtools.data.palettes import save_palette
+
+    counts: dict[int, int] = {}
+    for colours, pixels in sorted(palettes, key=lambda pair: -len(pair[0])):
+        for word, count in zip(as_words(colours).tolist(), pixels.tolist(), strict=True):
+            counts[word] = counts.get(word, 0) + count
+    shares = np.array(list(counts.values())) / sum(counts.values())
+    for path in paths:
+        save_palette(path, as_colours(np.array(list(counts), np.int32)), shares)

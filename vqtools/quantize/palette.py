@@ -1,82 +1,143 @@
-"""Counts an image's colours, chooses a palette for them, and maps each to its nearest entry."""
+"""Chooses a palette for a histogram, with the colours that must be exact among its entries."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from vqtools.data.images import Bytes
-from vqtools.engine.fit import kmeans, nearest_centroids
-from vqtools.engine.rows import Indices
-from vqtools.quantize.spaces import Points, Space, to_colours, to_points
-from vqtools.runtime.parallel import run, spans
+from vqtools.data.images.model import Colours, as_colours, as_words
+from vqtools.engine.fit import nearest_centroids
+from vqtools.engine.rows import Doubles
+from vqtools.errors import InputError
+from vqtools.quantize.clustering import Clusters, cluster
+from vqtools.quantize.histogram import Histogram
+from vqtools.quantize.kernels.layout import BLACK, WHITE
+from vqtools.quantize.settings import Settings
+from vqtools.quantize.spaces import Space, to_points
+from vqtools.quantize.survey import Mask, Solids
 
-_OPAQUE = 0xFF000000  # Colours are little-endian RGBA words, so they sort by alpha first.
-_CHUNK = 1 << 18
+_ACCENT_PIXELS = 4  # Fewer are noise.
+# An accent is this far from every entry, and this many times as far as is usual.
+_ACCENT_DISTANCE, _ACCENT_RATIO = {"oklab": 0.12, "rgb": 0.25}, 6
 
 
-class Histogram(NamedTuple):
-    colours: Bytes  # Distinct, and in rising order of alpha.
-    counts: Indices
-    places: NDArray[np.int32]  # For each pixel, its row of `colours`.
+class Palette(NamedTuple):
+    colours: Colours
+    error: float  # The mean squared distance from a pixel to its nearest entry.
+    exact: list[int]  # As words: entries that their own pixels must keep.
 
 
-def count_colours(pixels: Bytes) -> Histogram:
-    """Every clear pixel counts as one colour, since none of them shows."""
-    words = np.ascontiguousarray(pixels).view("<u4").ravel()
-    if words.min() < 1 << 24:
-        words = np.where(words < 1 << 24, 0, words).astype("<u4", copy=False)
-    distinct, counts = np.unique(words, return_counts=True)
-    first_opaque = int(np.searchsorted(distinct, np.uint32(_OPAQUE)))
-    # A table over all opaque colours beats searching. Only its touched pages take memory.
-    table = np.zeros(1 << 24 if len(words) > 1 << 16 else 0, np.int32)
-    if len(table):
-        table[distinct[first_opaque:] & 0xFFFFFF] = np.arange(first_opaque, len(distinct))
-    places = np.empty(len(words), np.int32)
+def own_colours(histogram: Histogram, kept: Colours, size: int) -> Colours | None:
+    """The image's colours, if there are at most `size`; with those to keep, if they fit too."""
+    if len(histogram) > size:
+        histogram.join_clear()
+    if len(histogram) > size or not histogram.is_exact:
+        return None
+    both = {*histogram.words.tolist(), *as_words(kept).tolist()}
+    return _in_order(_colours(list(both) if len(both) <= size else histogram.words))
 
-    def look_up(span: tuple[int, int]) -> None:
-        some, found = words[slice(*span)], places[slice(*span)]
-        searched = some < _OPAQUE if len(table) else slice(None)
-        if len(table):
-            table.take(some & 0xFFFFFF, out=found)
-        found[searched] = np.searchsorted(distinct, some[searched])
 
-    run(look_up, spans(len(words), _CHUNK))
-    return Histogram(
-        distinct.view(np.uint8).reshape(-1, 4), counts, places.reshape(pixels.shape[:-1])
+def choose_palette(histogram: Histogram, solids: Solids, settings: Settings, size: int) -> Palette:
+    """At most `size` colours, of which one is clear if any pixel is."""
+    colours, space, kept = histogram.colours, settings.space, settings.kept
+    visible = colours[:, 3] > 0
+    clear = [0] if 0 in kept[:, 3] or not visible.all() else []
+    colours, counts, weights = (
+        colours[visible],
+        histogram.counts[visible],
+        histogram.weights[visible],
     )
+    room, is_opaque, kept = size - len(clear), colours[:, 3] == 255, kept[kept[:, 3] > 0]
+    if len(kept) + (is_opaque.any() and 255 not in kept[:, 3]) > room:
+        raise InputError(f"with the colours to keep, it needs more than {size}.")
+    pins = _pins(kept, solids)[:room]
+    clusters = cluster(colours, weights, _colours(pins), room, settings)
+    spare = min(room - len(pins) - 2, 1 + room // 16)
+    if accents := _accents(clusters, counts, space, spare):
+        pins += as_words(colours[accents]).tolist()
+        clusters = cluster(colours, weights, _colours(pins), room, settings)
+    entries = _opaque_where_needed(clusters, counts, is_opaque)
+    totals = np.bincount(clusters.labels, counts, len(entries))
+    if histogram.is_exact:
+        _snap(entries, totals, colours, counts, clusters.labels)
+    elif solids:
+        flat = _colours(list(solids))
+        labels = nearest_centroids(to_points(flat, space), to_points(entries, space)).labels
+        _snap(entries, totals, flat, np.array(list(solids.values())), labels)
+    entries = _with_pins(entries, _colours(pins), space)
+    if is_opaque.any() and 255 not in entries[:, 3]:
+        entries[-1, 3] = 255
+    error = float(np.average(clusters.squared_distances, weights=weights))
+    return Palette(_in_order(_colours(list({*clear, *as_words(entries).tolist()}))), error, pins)
 
 
-def points_of(colours: Bytes, space: Space) -> Points:
-    return np.concatenate(
-        run(lambda span: to_points(colours[slice(*span)], space), spans(len(colours), _CHUNK // 8))
-    )
+def given_palette(
+    histogram: Histogram, solids: Solids, settings: Settings, colours: Colours
+) -> Palette:
+    """`colours` in their order, and then a clear entry if the image needs one."""
+    own, space = histogram.colours, settings.space
+    if 255 in own[:, 3] and 255 not in colours[:, 3]:
+        raise InputError("it has opaque pixels, and the palette has no opaque colour.")
+    if 0 in own[:, 3] and 0 not in colours[:, 3]:
+        if len(colours) >= settings.colors:
+            raise InputError("it has clear pixels, and the palette has no room for a clear colour.")
+        colours = np.concatenate([colours, np.zeros((1, 4), np.uint8)])
+    nearest = nearest_centroids(to_points(own, space), to_points(colours, space))
+    weights = histogram.weights * (own[:, 3] > 0)
+    error = float((nearest.squared_distances * weights).sum() / max(weights.sum(), 1))
+    return Palette(colours, error, _pins(settings.kept, solids))
 
 
-def choose_palette(
-    histogram: Histogram, points: Points, size: int, space: Space, seed: int
-) -> Bytes:
-    """At most `size` distinct colours, in rising order of alpha."""
-    clear = int(histogram.colours[0, 3] == 0)
-    colours, counts = histogram.colours[clear:], histogram.counts[clear:]
-    fit = kmeans(points[clear:], size - clear, weights=counts, seed=seed, tol=3e-4, drop_empty=True)
-    palette = to_colours(fit.centroids, space)
-    weights = np.bincount(fit.labels, counts)
-    # A colour that is most of its cluster is a flat area, where any shift would show.
-    flat = np.flatnonzero(2 * counts > weights[fit.labels])
-    palette[fit.labels[flat]] = colours[flat]
-    opaque = np.bincount(fit.labels, counts * (colours[:, 3] == 255))
-    if opaque.any():
-        palette[(2 * opaque > weights) | (opaque == opaque.max()), 3] = 255
-    entries = np.concatenate([histogram.colours[:clear], palette])
-    return np.unique(entries.view("<u4")).view(np.uint8).reshape(-1, 4)
+def _colours(words: Any) -> Colours:
+    return as_colours(np.array(words, np.int32))
 
 
-def nearest_entries(histogram: Histogram, points: Points, palette: Bytes, space: Space) -> Bytes:
-    """Each colour's nearest entry. An opaque colour may only take an opaque one."""
-    soft_colours, soft_entries = ((rgba[:, 3] < 255).sum() for rgba in (histogram.colours, palette))
-    targets, entries = to_points(palette, space), np.empty(len(points), np.uint8)
-    for rows, first in ((slice(soft_colours), 0), (slice(soft_colours, None), soft_entries)):
-        if len(points[rows]):
-            entries[rows] = first + nearest_centroids(points[rows], targets[first:]).labels
+def _in_order(colours: Colours) -> Colours:
+    """Soft entries first, which keeps a PNG's list of alphas short. Then from dark to light."""
+    return colours[np.lexsort((as_words(colours), colours[:, :3] @ [3, 6, 1], colours[:, 3]))]
+
+
+def _pins(kept: Colours, solids: Solids) -> list[int]:
+    """The colours to keep, and then a white or black background."""
+    backgrounds = sorted(solids.keys() & {WHITE, BLACK}, key=solids.__getitem__, reverse=True)
+    return list(dict.fromkeys([*as_words(kept).tolist(), *backgrounds]))
+
+
+def _accents(clusters: Clusters, counts: Doubles, space: Space, most: int) -> list[int]:
+    """A cell for each small group of colours that no entry comes near."""
+    points, squared = clusters.points, clusters.squared_distances
+    usual = np.average(squared, weights=counts)
+    far = np.flatnonzero(squared > max(_ACCENT_DISTANCE[space] ** 2, _ACCENT_RATIO**2 * usual))
+    found: list[int] = []
+    while counts[far].sum() >= _ACCENT_PIXELS and len(found) < most:
+        seed = far[(squared[far] * np.minimum(counts[far], _ACCENT_PIXELS)).argmax()]
+        is_close = np.square(points[far] - points[seed]).sum(axis=1) < squared[seed] / 4
+        group, far = far[is_close], far[~is_close]
+        if counts[group].sum() >= _ACCENT_PIXELS:
+            found.append(int(group[(squared[group] * counts[group]).argmax()]))
+    return found
+
+
+def _opaque_where_needed(clusters: Clusters, counts: Doubles, is_opaque: Mask) -> Colours:
+    """Opaque pixels may take only opaque entries, so a centre that is mostly theirs becomes one."""
+    entries = clusters.centres.copy()
+    totals = np.bincount(clusters.labels, counts, len(entries))
+    opaque = np.bincount(clusters.labels, counts * is_opaque, len(entries))
+    is_needed = (2 * opaque > totals) | (opaque == max(opaque.max(), 1))
+    entries[:, 3] = np.where(is_needed, 255, np.maximum(entries[:, 3], 1))
     return entries
+
+
+def _snap(entries: Colours, totals: Any, colours: Colours, counts: Any, labels: Any) -> None:
+    """A colour that is most of its cluster is a flat area, where any shift would show."""
+    stays_opaque = (colours[:, 3] == 255) | (entries[labels, 3] < 255)
+    most = np.flatnonzero((2 * counts > totals[labels]) & stays_opaque)
+    most = most[counts[most].argsort(kind="stable")]
+    entries[labels[most]] = colours[most]
+
+
+def _with_pins(entries: Colours, pins: Colours, space: Space) -> Colours:
+    """Each pin takes the place of the nearest entry that is still free."""
+    points, is_free = to_points(entries, space), np.ones(len(entries), bool)
+    for pin in to_points(pins, space):
+        is_free[np.where(is_free, np.square(points - pin).sum(axis=1), np.inf).argmin()] = False
+    return np.concatenate([pins, entries[is_free]])

@@ -9,6 +9,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from vqtools.data.images.colour import LINEAR
+from vqtools.data.images.model import Colours, as_words
+from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels.layout import MOST_LANES, Conversion
+
 Space = Literal["oklab", "rgb"]
 Points = NDArray[np.float32]
 
@@ -27,38 +32,41 @@ _TO_LAB = np.array(
         [0.0259040371, 0.7827717662, -0.8086757660],
     ]
 )
+_FROM_CONES, _FROM_LAB = np.linalg.inv(_TO_CONES), np.linalg.inv(_TO_LAB)
 # A little glare, as on any screen. Without it the cube root spends colours on unseen blacks.
 _GLARE = 0.004
-_LEVELS = np.arange(256) / 255
-_LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
-_GREY = {"oklab": np.array([0.58, 0, 0]), "rgb": np.full(3, 0.5)}
-_ALPHA_WEIGHT = {"oklab": 0.42, "rgb": 0.75**0.5}  # The distance from mid-grey to white.
+_LEVELS = np.arange(256.0)
 
 
-def to_points(colours: NDArray[np.uint8], space: Space) -> Points:
+def _conversion(curve: Any, to_cones: Any, to_axes: Any, grey: float, opaque: float) -> Conversion:
+    a, b, c = (np.array(array, np.float32, ndmin=2) for array in (curve, to_cones, to_axes))
+    return Conversion(a[0], b, c, grey, opaque)
+
+
+# Alpha's range is the distance from mid-grey to white. RGB's axes are exact in float32.
+CONVERSIONS = {
+    "oklab": _conversion(LINEAR + _GLARE, _TO_CONES, _TO_LAB, 0.58, 0.42),
+    "rgb": _conversion((_LEVELS - 127.5) / 256, np.empty((0, 3)), np.empty((0, 3)), 0, 0.8626),
+}
+
+
+def to_points(colours: Colours, space: Space) -> Points:
     """From (count, RGBA) to (count, 4)."""
+    count = len(colours)
+    words = np.zeros(count + -count % MOST_LANES, np.int32)
+    words[:count] = as_words(colours)
+    axes = np.empty((4, len(words)), np.float32)
+    kernels().to_points(words, CONVERSIONS[space], axes)
+    return axes.T[:count]
+
+
+def to_colours(points: NDArray[Any], space: Space) -> Colours:
+    """Three axes stand for an opaque colour. Colours outside sRGB are clipped."""
+    conversion = CONVERSIONS[space]
+    alpha = points[:, 3:] / conversion.opaque if points.shape[1] == 4 else np.ones((len(points), 1))
+    axes = points[:, :3] / np.maximum(alpha, 1e-6)
     if space == "oklab":
-        linear = (_LINEAR + _GLARE).astype(np.float32)[colours.T[:3]]
-        axes = _mix(_TO_LAB, np.cbrt(_mix(_TO_CONES, linear)))
-    else:
-        axes = colours.T[:3] / np.float32(255)
-    alpha = colours[:, 3] / np.float32(255)
-    points = np.empty((len(colours), 4), np.float32)
-    for axis in range(3):
-        points[:, axis] = (axes[axis] - np.float32(_GREY[space][axis])) * alpha
-    points[:, 3] = alpha * _ALPHA_WEIGHT[space]
-    return points
-
-
-def to_colours(points: NDArray[Any], space: Space) -> NDArray[np.uint8]:
-    alpha = points[:, 3:] / _ALPHA_WEIGHT[space]
-    axes = points[:, :3] / np.maximum(alpha, 1e-6) + _GREY[space]
-    if space == "oklab":
-        linear = _mix(np.linalg.inv(_TO_CONES), _mix(np.linalg.inv(_TO_LAB), axes.T) ** 3).T
-        axes = np.interp(linear - _GLARE, _LINEAR, _LEVELS)
-    return (np.hstack([axes, alpha]).clip(0, 1) * 255).round().astype(np.uint8)
-
-
-def _mix(matrix: NDArray[Any], channels: NDArray[Any]) -> NDArray[Any]:
-    """A matrix product without BLAS, whose threads would compete with ours."""
-    return np.einsum("ij,jk->ik", matrix.astype(channels.dtype), np.ascontiguousarray(channels))
+        axes[:, 0] += conversion.grey
+        axes = np.einsum("ij,kj->ki", _FROM_CONES, np.einsum("ij,kj->ki", _FROM_LAB, axes) ** 3)
+    levels = np.interp(axes, conversion.curve, _LEVELS)
+    return np.hstack([levels, 255 * alpha.clip(0, 1)]).round().astype(np.uint8)

@@ -1,95 +1,103 @@
-"""An image to a palette: count its colours, cluster them, remap, and dither."""
+"""An image to a palette: survey it, cluster its colours, remap it, and measure the result."""
 
-import math
-import os
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Literal
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from vqtools.data.images import Bytes, encode_png, load_picture, palette_images
-from vqtools.errors import require
-from vqtools.quantize import dithering
-from vqtools.quantize.palette import choose_palette, count_colours, nearest_entries, points_of
+from vqtools.data.images.reading import Opened, open_image
+from vqtools.errors import CheckError, naming
+from vqtools.quantize.kernels import compile_if_needed
+from vqtools.quantize.result import Quantized
+from vqtools.quantize.settings import Dither, Format, Settings, checked_settings
+from vqtools.quantize.source import Source
 from vqtools.quantize.spaces import Space
-from vqtools.runtime.atomic import atomic_write
-from vqtools.runtime.parallel import run, spans, use_threads
-
-
-@dataclass(frozen=True)
-class Quantized:
-    palette: Bytes  # (colors, RGBA)
-    frames: Bytes  # (frame, row, column) indices into the palette.
-    psnr: float | None  # In dB, over RGB as seen on black and on white. None if lossless.
-    display: dict[str, Any] = field(repr=False)
-
-    @property
-    def colors(self) -> int:
-        return len(self.palette)
-
-    @property
-    def image(self) -> Image.Image:
-        """The first frame, as a "P" image."""
-        return palette_images(self.frames[:1], self.palette)[0]
-
-    def png(self) -> bytes:
-        return encode_png(self.frames, self.palette, self.display)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a palette PNG, with every frame and the colour profile."""
-        encoded = self.png()
-        with atomic_write(Path(path)) as file:
-            file.write(encoded)
+from vqtools.runtime.parallel import use_threads
 
 
 def quantize_image(
     image: Any,
-    colors: int = 64,
+    colors: int | None = None,
     *,
     space: Space = "oklab",
-    dither: Literal["auto", "none", "full"] = "auto",
+    dither: Dither = "auto",
+    quality: float | None = None,
+    min_quality: float | None = None,
+    max_bytes: int | None = None,
+    effort: int = 3,
+    palette: Any = None,
+    keep_color: str | Sequence[Any] = (),
+    format: Format = "png",
     seed: int = 0,
     threads: int | None = None,
 ) -> Quantized:
-    """Reduce a path, a PIL image or a uint8 array to at most `colors` colours.
+    """Reduce a path, a file's bytes, a PIL image or a uint8 array to at most `colors` colours.
 
+    colors: 64 unless given, or 256 with `quality`.
     space: "oklab" looks best, and "rgb" gives the best PSNR.
     dither: "auto" dithers only where banding would show.
+    quality: use the fewest colours that reach this, from 0 to 100.
+    min_quality: raise CheckError if the result is worse.
+    max_bytes: use fewer colours if the file would be larger. Raise CheckError if none fit.
+    effort: from 1, the quickest, to 5, the smallest file.
+    palette: a file or a list of colours, to use as it is.
+    keep_color: colours that the palette must hold, such as "#ff8800".
+    format: the kind of file that the result is for.
     """
-    require(colors in range(2, 257), f"colors must be from 2 to 256, not {colors}.")
-    require(space in ("oklab", "rgb"), f"space is oklab or rgb, not {space!r}.")
-    require(dither in ("auto", "none", "full"), f"dither is auto, none or full, not {dither!r}.")
-    with use_threads(threads):
-        picture = load_picture(image)
-        histogram = count_colours(picture.pixels)
-        if len(histogram.colours) <= colors:
-            return Quantized(
-                histogram.colours, histogram.places.astype(np.uint8), None, picture.display
-            )
-        points = points_of(histogram.colours, space)
-        palette = choose_palette(histogram, points, colors, space, seed)
-        frames = nearest_entries(histogram, points, palette, space)[histogram.places]
-        if dither != "none":
-            targets = points_of(palette, space)
-            dithering.dither(frames, histogram, points, palette, targets, dither == "full")
-        return Quantized(palette, frames, _psnr(picture.pixels, frames, palette), picture.display)
+    settings = checked_settings(
+        colors,
+        space=space,
+        dither=dither,
+        quality=quality,
+        min_quality=min_quality,
+        max_bytes=max_bytes,
+        effort=effort,
+        palette=palette,
+        keep_color=keep_color,
+        format=format,
+        seed=seed,
+    )
+    with use_threads(threads), open_image(image) as opened:
+        compile_if_needed()
+        return checked(quantize(opened, settings), settings, opened.name)
 
 
-def _psnr(pixels: Bytes, frames: Bytes, palette: Bytes) -> float:
-    before, indices, entries = pixels.reshape(-1, 4), frames.ravel(), palette.view("<u4").ravel()
+def quantize(opened: Opened, settings: Settings) -> Quantized:
+    """The best result for the settings, even if it misses their limits."""
+    source = Source(opened, settings)
+    if source.lost_soft_alpha:
+        message = "%s: a GIF has no soft alpha, so each pixel becomes opaque or clear."
+        logging.getLogger("vqtools").warning(message, opened.name)
+    with naming(opened.name):
+        if settings.palette is not None:
+            return source.on_palette(settings.palette)
+        size, fewest = settings.colors, min(max(len(settings.kept) + 1, 2), settings.colors)
+        if (target := settings.quality) is not None:
+            size = _first(lambda size: source.reduced(size).quality >= target, fewest, size)
+        if (limit := settings.max_bytes) and len(source.reduced(size).encode()) > limit:
+            too_many = _first(lambda size: len(source.reduced(size).encode()) > limit, fewest, size)
+            size = max(too_many - 1, fewest)
+        return source.reduced(size)
 
-    def squared_error(span: tuple[int, int]) -> float:
-        old = before[slice(*span)].astype(np.float32)
-        new = entries.take(indices[slice(*span)]).view(np.uint8).reshape(-1, 4).astype(np.float32)
-        if min(old[:, 3].min(), new[:, 3].min()) < 255:
-            # The mean over black and white backgrounds is that over grey, plus a term in alpha.
-            for rgba in (old, new):
-                rgba[:, :3] = (rgba[:, :3] - 127.5) * (rgba[:, 3:] / 255)
-                rgba[:, 3] *= 0.75**0.5
-        old -= new
-        return float(np.square(old, out=old).sum())
 
-    total = sum(run(squared_error, spans(len(indices), 1 << 16)))
-    return 10 * math.log10(255**2 * 3 * len(indices) / total)
+def checked(result: Quantized, settings: Settings, name: str) -> Quantized:
+    """Raise CheckError if the result misses a limit."""
+    colours = f"{result.colors} colour{'s' * (result.colors > 1)}"
+    if settings.max_bytes and (size := len(result.encode())) > settings.max_bytes:
+        raise CheckError(
+            f"{name}: with {colours} it takes {size:,} bytes, "
+            f"and the limit is {settings.max_bytes:,}."
+        )
+    if settings.min_quality and result.quality < settings.min_quality:
+        raise CheckError(
+            f"{name}: with {colours} its quality is {result.quality:g}, "
+            f"and the least to accept is {settings.min_quality:g}."
+        )
+    return result
+
+
+def _first(holds: Callable[[int], bool], low: int, high: int) -> int:
+    """By bisection, the least number for which `holds` is true, or `high` if there is none."""
+    while low < high:
+        middle = min(int((low * high) ** 0.5), high - 1)
+        low, high = (low, middle) if holds(middle) else (middle + 1, high)
+    return high

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,12 +13,13 @@ if TYPE_CHECKING:
     from vqtools.dedup import Duplicates
     from vqtools.drift import Drift
     from vqtools.outliers import Outliers
-    from vqtools.quantize.batch import Failed, Written
+    from vqtools.quantize.batch import Batch, Written
 
 
 class Summary(NamedTuple):
     lines: list[str]
     facts: dict[str, Any]
+    on_stderr: bool = False  # Standard output carries a file.
 
 
 def printable(text: str) -> str:
@@ -28,19 +30,44 @@ def printable(text: str) -> str:
     )
 
 
-def quantize_summary(written: Sequence[Written], failed: Sequence[Failed]) -> Summary:
-    lines = [
-        f"{image.input} -> {image.output}: {image.colors} colours, "
-        f"{_change(image.bytes_in, image.bytes_out)}, "
-        + ("lossless" if image.psnr is None else f"PSNR {image.psnr:.1f} dB")
-        for image in written
-    ]
-    before, after = sum(i.bytes_in for i in written), sum(i.bytes_out for i in written)
-    if written and len(written) + len(failed) > 1:
-        failures = f" {len(failed):,} failed." if failed else ""
-        lines.append(f"In all, {len(written):,} written: {_change(before, after)}.{failures}")
-    facts = {"images": list(map(asdict, written)), "failed": list(map(asdict, failed))}
-    return Summary(lines, facts | {"bytes_in": before, "bytes_out": after})
+def quantize_summary(batch: Batch) -> Summary:
+    images = batch.images
+    lines = [f"{image.input} -> {image.output}: {_outcome(image)}" for image in images]
+    qualities = [image.quality for image in images]
+    mean = round(sum(qualities) / len(images), 1) if images else None
+    if images and len(images) + len(batch.failed) + len(batch.skipped) > 1:
+        counts = sorted({image.colors for image in images if image.colors})
+        colours = " to ".join(map(str, sorted({*counts[:1], *counts[-1:]})))
+        lines.append(
+            f"In all, {len(images):,} written: {f'{colours} colours, ' if counts else ''}"
+            f"{_change(batch.bytes_in, batch.bytes_out)}, "
+            f"quality {mean:g} on average and {min(qualities):g} at worst."
+        )
+    if grown := sum(image.bytes_out > image.bytes_in for image in images):
+        lines.append(f"{grown:,} grew. --skip-if-larger keeps the original in such a case.")
+    for reason, count in Counter(skipped.reason for skipped in batch.skipped).items():
+        lines.append(f"Skipped {count:,}: {reason}.")
+    if batch.other_files:
+        lines.append(f"Passed over {batch.other_files:,}: not of an image format that is read.")
+    if batch.failed and lines:
+        lines.append(f"{len(batch.failed):,} failed.")
+    facts = _facts(batch, ("bytes_in", "bytes_out", "other_files")) | {"quality": mean}
+    lists = _facts(batch, ("images", "failed", "skipped"))
+    return Summary(
+        lines, {key: [row._asdict() for row in rows] for key, rows in lists.items()} | facts
+    )
+
+
+def _outcome(image: Written) -> str:
+    parts = [f"{image.colors} colour{'s' * (image.colors > 1)}"] if image.colors else []
+    parts.append(_change(image.bytes_in, image.bytes_out))
+    if image.kept_original:
+        parts.append("kept the original")
+    elif image.psnr is None:
+        parts.append("lossless")
+    else:
+        parts.append(f"quality {image.quality:g}, PSNR {image.psnr:.1f} dB")
+    return ", ".join(parts)
 
 
 def dedup_summary(result: Duplicates, threshold: float) -> Summary:

@@ -10,8 +10,11 @@ _unfinished: set[Path] = set()
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of `path` only if the block finishes."""
+def atomic_write(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` only if the block finishes.
+
+    `durable` waits for the disk, so that a power cut cannot lose both the old file and the new.
+    """
     path = path.resolve()  # Write through a link, not over it.
     partial = path.with_name(f".vqtools-{os.urandom(6).hex()}.partial")
     _unfinished.add(partial)
@@ -21,6 +24,9 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             if path.exists():
                 partial.chmod(path.stat().st_mode)  # A private file stays private.
             yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:  # The caller knows nothing of the partial file's name.
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None

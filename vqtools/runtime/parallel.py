@@ -61,18 +61,18 @@ def checkpoint() -> None:
         raise _AbandonedError
 
 
-def run(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def run(job: Callable[[Item], Result], items: Sequence[Item], share: bool = False) -> list[Result]:
     """Apply `job` to each item and return the results in order.
 
-    A `run` inside a job stays on that job's thread. After an error or Ctrl-C, every thread
-    stops at its next item or checkpoint.
+    A `run` inside a job stays on that job's thread, unless the jobs `share` the threads that are
+    left over. After an error or Ctrl-C, every thread stops at its next item or checkpoint.
     """
     if len(items) <= 1:
         checkpoint()
         return [job(item) for item in items]
-    batch = _Batch(job, items)
     helpers = min(thread_count(), len(items)) - 1
-    queue = _helpers(os.getpid(), helpers)
+    batch = _Batch(job, items, thread_count() // (helpers + 1) if share else 1)
+    queue = _helpers(os.getpid(), (helpers + 1) * batch.threads - 1)
     try:
         for _ in range(helpers):
             queue.put(partial(copy_context().run, batch.work))
@@ -88,7 +88,8 @@ def run(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
 class _Batch:
     """Items that threads take one at a time. Lighter than futures, which short passes notice."""
 
-    def __init__(self, job: Callable[[Any], Any], items: Sequence[Any]) -> None:
+    def __init__(self, job: Callable[[Any], Any], items: Sequence[Any], threads: int) -> None:
+        self.threads = threads  # For each job.
         self.results: list[Any] = [None] * len(items)
         self.errors: list[BaseException] = []
         self._job, self._waiting, self._outer = job, deque(enumerate(items)), _batch.get()
@@ -98,7 +99,7 @@ class _Batch:
         return bool(self.errors) or (self._outer is not None and self._outer.abandoned())
 
     def work(self, report: Callable[[int, int], None] | None = None) -> None:
-        _threads.set(1)
+        _threads.set(self.threads)
         _batch.set(self)
         progress.mute()
         while not self.errors:

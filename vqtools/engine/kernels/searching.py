@@ -9,7 +9,7 @@ from typing import Any
 
 from vqtools.engine.kernels.layout import NORM, NOT_FINITE, SLOP, Scratch, Source, Tiles
 from vqtools.engine.kernels.reading import first_lanes, read_block, read_row, squared_distance
-from vqtools.engine.kernels.tiles import larger, pack_block, score_tile, smaller
+from vqtools.engine.kernels.tiles import pack_block, score_tile
 from vqtools.native.arguments import Doubles1, Doubles2, Floats1, Floats2, Ints1
 from vqtools.native.build import kernel, shared
 from vqtools.native.simd import (
@@ -19,8 +19,10 @@ from vqtools.native.simd import (
     floats,
     gather,
     ints,
+    larger,
     load,
     lowest_bit,
+    smaller,
     store,
     where,
 )

@@ -18,26 +18,16 @@ from vqtools.native.simd import (
     dot_value,
     floats,
     ints,
+    larger,
     load,
     load_columns,
     sqrt,
     store,
-    where,
 )
 
 _ROUNDER = 1.5 * 2**23  # Adding it rounds a float32, and leaves the integer in the low bits.
 _ROW_OFFSET = -0x7F7F7F80 if ROW_BYTES_ARE_UNSIGNED else 0  # 128 in each byte
 _UNDERFLOW = 1e-30
-
-
-@kernel
-def smaller(a: Any, b: Any) -> Any:
-    return where(a < b, a, b)
-
-
-@kernel
-def larger(a: Any, b: Any) -> Any:
-    return where(a > b, a, b)
 
 
 @shared

@@ -1,0 +1,1 @@
+"""Reads images as they display, and writes palette images."""
