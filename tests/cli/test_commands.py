@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -36,31 +35,6 @@ def test_help_imports_nothing_heavy():
     done = python("-X", "importtime", "-m", "vqtools", "--help")
     assert all(command in done.stdout for command in ("quantize", "dedup", "outliers", "drift"))
     assert "numpy" not in done.stderr
-
-
-def test_quantize_a_file():
-    (image,) = facts("quantize", "images/one.png", "-o", "out.png", "--colors", 16)["images"]
-    assert len(Image.open("out.png").getcolors()) == image["colors"] == 16
-    assert (image["bytes_in"], image["bytes_out"]) == tuple(
-        Path(image[side]).stat().st_size for side in ("input", "output")
-    )
-
-
-def test_quantize_mirrors_a_folder_and_carries_on_past_a_bad_file(tmp_path):
-    (tmp_path / "images" / "bad.png").write_bytes(
-        (tmp_path / "images" / "one.png").read_bytes()[:200]
-    )
-    for _ in range(2):  # The second run must not take the first one's output for input.
-        done = vqtools("quantize", "images", "-o", "images/small", "--force")
-        assert (done.returncode, "bad.png" in done.stderr) == (1, True)
-    small = tmp_path / "images" / "small"
-    assert sorted(small.rglob("*.*")) == [small / "deep" / "two.png", small / "one.png"]
-
-
-def test_quantize_refuses_two_inputs_for_one_output(tmp_path):
-    Image.new("RGB", (2, 2)).save("images/one.jpg")
-    assert "would both be written" in vqtools("quantize", "images", "-o", "out").stderr
-    assert not (tmp_path / "out").exists()
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])

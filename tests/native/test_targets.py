@@ -13,13 +13,15 @@ x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="
 AVX2 = "+sse4.2,+avx,+avx2,+fma,+bmi,+bmi2"
 AVX512 = AVX2 + ",+avx512f,+avx512vl,+avx512dq,+avx512bw"
 
+KERNEL_TESTS = ["tests/engine/test_steps.py", "tests/quantize/test_kernels.py"]
+
 WIDEST_TILE = """
 import sys, pytest
 from vqtools.native import loader, target
 target.Target.tile = 64
 from vqtools.native.build import build
 loader._build = build
-sys.exit(pytest.main(["-q", "-x", sys.argv[1]]))
+sys.exit(pytest.main(["-q", "-x", *sys.argv[1:]]))
 """
 
 ASSEMBLE = """
@@ -43,16 +45,14 @@ print(target.current_target().machine().emit_assembly(compile_module(sys.argv[2]
     ids=["generic", "avx2"],
 )
 def test_kernels_match_numpy_on(env):
-    done = python(
-        "-m", "pytest", "-q", "-x", ROOT / "tests/engine/test_steps.py", env=env, cwd=ROOT
-    )
+    done = python("-m", "pytest", "-q", "-x", *KERNEL_TESTS, env=env, cwd=ROOT)
     assert done.returncode == 0, done.stdout
 
 
 def test_kernels_match_numpy_with_the_widest_tile(tmp_path):
     """AVX-512 scores 64 rows at once, which fills every bit of a lane mask."""
     env = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_OPT": "0"}
-    done = python("-c", WIDEST_TILE, ROOT / "tests/engine/test_steps.py", env=env, cwd=ROOT)
+    done = python("-c", WIDEST_TILE, *KERNEL_TESTS, env=env, cwd=ROOT)
     assert done.returncode == 0, done.stdout
 
 

@@ -1,5 +1,6 @@
 """The `vqtools` command. Its modules import the library only once a command runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -42,9 +43,11 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="PIL")  # On size, and on metadata that we drop.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     try:
         cli(prog_name="vqtools")
     except SystemExit as stop:
+        gc.freeze()  # Collecting at exit would take as long as a small job.
         if stop.code != INTERRUPTED:
             raise
         from vqtools.runtime.atomic import discard_unfinished

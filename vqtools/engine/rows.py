@@ -100,7 +100,7 @@ def as_matrix(x: ArrayLike) -> NDArray[Any]:
     """`x` as a 2-D array of real numbers, with no copy if it already is one."""
     if hasattr(x, "toarray"):
         raise InputError("sparse matrices are not supported. Convert with .toarray().")
-    if isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
+    if hasattr(x, "mask") and isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):
         x = np.ma.filled(x.astype(np.float64), np.nan)
     try:
         array = np.asarray(x)

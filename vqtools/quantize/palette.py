@@ -13,8 +13,9 @@ from vqtools.quantize.histogram import Histogram
 from vqtools.quantize.kernels.layout import BLACK, WHITE
 from vqtools.quantize.settings import Settings
 from vqtools.quantize.spaces import Space, to_points
-from vqtools.quantize.survey import Mask, Solids
+from vqtools.quantize.survey import Mask, Solids, largest_first
 
+_FILL_SHARE = 0.02  # Of the pixels, from which a flat area has an entry of its own.
 _ACCENT_PIXELS = 4  # Fewer are noise.
 # An accent is this far from every entry, and this many times as far as is usual.
 _ACCENT_DISTANCE, _ACCENT_RATIO = {"oklab": 0.12, "rgb": 0.25}, 6
@@ -49,7 +50,8 @@ def choose_palette(histogram: Histogram, solids: Solids, settings: Settings, siz
     room, is_opaque, kept = size - len(clear), colours[:, 3] == 255, kept[kept[:, 3] > 0]
     if len(kept) + (is_opaque.any() and 255 not in kept[:, 3]) > room:
         raise InputError(f"with the colours to keep, it needs more than {size}.")
-    pins = _pins(kept, solids)[:room]
+    fills = [word for word in largest_first(solids) if solids[word] >= _FILL_SHARE * counts.sum()]
+    pins = list(dict.fromkeys([*_pins(kept, solids), *fills[: room // 3]]))[:room]
     clusters = cluster(colours, weights, _colours(pins), room, settings)
     spare = min(room - len(pins) - 2, 1 + room // 16)
     if accents := _accents(clusters, counts, space, spare):
@@ -98,7 +100,7 @@ def _in_order(colours: Colours) -> Colours:
 
 def _pins(kept: Colours, solids: Solids) -> list[int]:
     """The colours to keep, and then a white or black background."""
-    backgrounds = sorted(solids.keys() & {WHITE, BLACK}, key=solids.__getitem__, reverse=True)
+    backgrounds = [word for word in largest_first(solids) if word in (WHITE, BLACK)]
     return list(dict.fromkeys([*as_words(kept).tolist(), *backgrounds]))
 
 

@@ -18,9 +18,12 @@ def recipe(settings: Settings) -> Recipe:
     extra = max(settings.effort - 3, 0)
     if settings.space == "rgb":  # The least squared error, and nothing else.
         return Recipe((1, 0, 1), 1 << 16, 1, (1, 1, 1, 1), 3e-4, 3 + 2 * extra)
-    is_large = settings.colors > 128  # Relocation then costs much, and gains little.
+    size = settings.colors if settings.palette is None else len(settings.palette)
+    is_large = size > 128  # Relocation then costs much, and gains little.
     breaths = 2 * extra + 2 * (settings.effort > 1 and not is_large)
     # Errors show most where the step from a pixel's neighbours is small. A power below 1 keeps a
     # broad sky from taking every entry. Dithering mends lightness well, but can only mix the hues
     # that the palette has, so hue counts for more.
-    return Recipe((2.6, 2304, 36), 4096 << is_large + extra, 0.63, (1, 1.45, 1.7, 1), 1e-3, breaths)
+    return Recipe(
+        (2.6, 2304, 36), 4096 << is_large + extra, 0.65, (1, 1.35, 1.55, 1), 1e-3, breaths
+    )

@@ -15,7 +15,7 @@ from vqtools.quantize.kernels.layout import Diffusion, Entries, Lanes
 from vqtools.quantize.palette import Palette
 from vqtools.quantize.settings import Dither
 from vqtools.quantize.spaces import CONVERSIONS, Space, to_points
-from vqtools.quantize.survey import BLOCK, Mask, Survey, mean_around
+from vqtools.quantize.survey import BLOCK, Mask, Survey, largest_first, mean_around
 from vqtools.runtime.parallel import run, spans
 
 _STRIP = 256  # Lines that one thread maps. Fixed, so that threads don't change the picture.
@@ -60,7 +60,7 @@ def _banded(words: Words, survey: Survey, palette: Palette, space: Space) -> Mas
 
 
 def _never_dithered(survey: Survey, palette: Palette, dither: Dither) -> list[int]:
-    largest = sorted(survey.solids, key=survey.solids.__getitem__, reverse=True)[:_MOST_SOLIDS]
+    largest = largest_first(survey.solids)[:_MOST_SOLIDS]
     return list({*palette.exact, *(largest if dither == "auto" else ())})
 
 
@@ -79,10 +79,10 @@ def _diffusion(space: Space, dither: Dither, error: float) -> Diffusion:
             by_axis(0.3, 0), by_axis(0.97, 0), by_axis(-0.6, 0), by_axis(6, 0) * step, 0, 0, 0
         )
     return Diffusion(
-        gains=by_axis(1, 0.32),
+        gains=by_axis(1, 0.27),
         leaks=by_axis(0.97, 0.997),
         grain_leaks=by_axis(-0.29, -0.077),
-        limits=by_axis(10, 3.7) * step,
+        limits=by_axis(10, 2.5) * step,
         thrift=0.35 * error,
         grain_thrift=error,
         rough_thrift=0.05 * error,

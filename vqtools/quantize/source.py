@@ -85,7 +85,8 @@ class Source:
     def _measured(self, indices: NDArray[np.uint8], colours: Colours) -> Quantized:
         settings = self._settings
         psnr, counts = psnr_and_counts(self._seen, indices, colours)
-        is_wanted = (counts > 0) | np.isin(as_words(colours), as_words(settings.kept))
+        is_kept = as_words(colours)[:, None] == as_words(settings.kept)
+        is_wanted = (counts > 0) | is_kept.any(axis=1)
         if settings.palette is None and not is_wanted.all():
             indices = (is_wanted.cumsum() - 1).astype(np.uint8)[indices]
             colours, counts = colours[is_wanted], counts[is_wanted]

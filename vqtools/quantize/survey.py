@@ -52,14 +52,22 @@ def survey(words: Words, recipe: Recipe) -> Survey:
     is_graphic = (5 * same >= sizes) & (sharp > 2 * gentle)
     corners = words[::BLOCK, ::BLOCK]
     is_clear = corners >> 24 == 0
-    solids = _solids(corners, is_flat & ~is_clear, is_graphic, ~(is_flat | is_graphic | is_clear))
-    solids |= _backgrounds(histogram)
-    is_plain = is_graphic | (is_flat & is_clear)
-    is_plain[is_flat] |= np.isin(corners[is_flat], list(solids), kind="sort")
+    is_plain, is_fill = is_graphic | (is_flat & is_clear), is_flat & ~is_clear
+    solids = _backgrounds(histogram)
+    if is_fill.any():
+        colours, which = np.unique(corners[is_fill], return_inverse=True)
+        is_solid = _are_solid(which, is_fill, is_graphic, ~(is_flat | is_graphic | is_clear))
+        is_plain[is_fill] = is_solid[which]
+        pixels = np.bincount(which)[is_solid] * float(BLOCK**2)
+        solids = dict(zip(colours[is_solid].tolist(), pixels.tolist(), strict=True)) | solids
     roughness, sameness = (
         np.divide(total, sizes, dtype=np.float32) for total in (blocks >> STEPS_SHIFT, same)
     )
     return Survey(histogram, solids, roughness, sameness, is_plain)
+
+
+def largest_first(solids: Solids) -> list[int]:
+    return sorted(solids, key=solids.__getitem__, reverse=True)
 
 
 def mean_around(values: NDArray[Any]) -> NDArray[Any]:
@@ -86,24 +94,19 @@ def _count(words: Words, recipe: Recipe) -> tuple[Histogram, NDArray[np.int32]]:
     return Histogram.merged(run(count_strip, strips), recipe.cells), blocks
 
 
-def _solids(corners: Words, is_flat: Mask, is_graphic: Mask, is_gentle: Mask) -> Solids:
-    """The colours of flat blocks, unless they are bands of a slow gradient.
+def _are_solid(which: NDArray[Any], is_fill: Mask, is_graphic: Mask, is_gentle: Mask) -> Mask:
+    """Of the flat blocks' colours, those that are not bands of a slow gradient.
 
-    A band is narrow, and ends in gentle steps. A fill is wide, or ends in an edge.
+    A band is narrow, and ends in gentle steps. A solid is wide, or ends in an edge.
     """
-    if not is_flat.any():
-        return {}
-    colours, which, areas = np.unique(corners[is_flat], return_inverse=True, return_counts=True)
 
-    def borders(marked: Mask) -> NDArray[np.float64]:
+    def borders(marked: Mask) -> NDArray[Any]:
         padded = np.pad(marked, 1).view(np.uint8)
         beside = padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
-        return np.bincount(which, beside[is_flat]).astype(np.float64)
+        return np.bincount(which, beside[is_fill])
 
     gentle = borders(is_gentle)
-    is_solid = (borders(is_graphic) > gentle) | (2 * areas > _WIDEST_BAND * gentle)
-    pixels = areas[is_solid] * float(BLOCK**2)
-    return dict(zip(colours[is_solid].tolist(), pixels.tolist(), strict=True))
+    return (borders(is_graphic) > gentle) | (2 * np.bincount(which) > _WIDEST_BAND * gentle)
 
 
 def _backgrounds(histogram: Histogram) -> Solids:

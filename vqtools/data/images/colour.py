@@ -26,7 +26,7 @@ def display_of(image: Image.Image) -> Display:
         return Display(None, chunks | {b"sRGB": bytes([info["srgb"]])})
     for key, name in (("gamma", b"gAMA"), ("chromaticity", b"cHRM")):
         if key in info:
-            chunks[name] = np.round(np.array(info[key]) * 1e5).astype(">u4").tobytes()
+            chunks[name] = np.round(np.ravel(info[key]) * 1e5).astype(">u4").tobytes()
     return Display(None, chunks)
 
 

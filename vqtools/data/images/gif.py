@@ -23,6 +23,8 @@ def encode(indexed: Indexed, effort: int) -> bytes:
         raise InputError(f"a GIF's sides are at most {LONGEST_SIDE:,} pixels. Write a PNG.")
     bits = max((len(palette) - 1).bit_length(), 1)
     clear = np.flatnonzero(palette[:, 3] == 0).tolist()
+    if len(clear) > 1:  # A GIF has one clear entry.
+        frames = np.where(palette[frames, 3] == 0, np.uint8(clear[0]), frames)
     parts = [
         b"GIF89a" + struct.pack("<2H3B", *frames.shape[:0:-1], 0xEF + bits, max([0, *clear]), 0),
         in_srgb(palette, display)[:, :3].tobytes().ljust(3 << bits, b"\0"),

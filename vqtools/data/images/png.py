@@ -15,8 +15,8 @@ Lines = NDArray[np.uint8]
 
 _NONE, _SUB, _UP = range(3)  # PNG's filters.
 
-# libdeflate's level for each effort. From 10 it weighs every match, and takes five times as long.
-_LEVELS = {1: 2, 2: 6, 3: 7, 4: 10, 5: 12}
+# libdeflate's level for each effort. From 10 it weighs every match, and takes seven times as long.
+_LEVELS = {1: 1, 2: 4, 3: 6, 4: 10, 5: 12}
 _SMALL, _LARGE = 70_000, 8_000_000  # Bytes.
 
 

@@ -18,6 +18,7 @@ from vqtools.native.simd import (
     ints,
     load,
     quad,
+    quad_sum,
     smaller,
     store,
     where,
@@ -190,13 +191,17 @@ def measure(words: Ints1, indices: Bytes1, palette: Ints1, counts: Longs1) -> in
 
     The error is in levels times 255, so at most 2^20 words fit in a call.
     """
-    total = 0
+    total, opaque = 0, quad(0, 0, 0, 0)
     for at in range(len(words)):
         old, new = words[at], palette[indices[at]]
         counts[indices[at]] += 1
         old_alpha, new_alpha = old >> 24 & 255, new >> 24 & 255
+        if old_alpha & new_alpha == 255:
+            change = byte_quad(old) - byte_quad(new)
+            opaque = dot(opaque, change, change)
+            continue
         for shift in (0, 8, 16):
             on_black = (old >> shift & 255) * old_alpha - (new >> shift & 255) * new_alpha
             on_white = on_black - 255 * (old_alpha - new_alpha)
             total += on_black * on_black + on_white * on_white
-    return total
+    return total + 2 * 255 * 255 * int(quad_sum(opaque))
