@@ -60,9 +60,6 @@ with tempfile.TemporaryDirectory() as folder:
     print(f"| First run, compiling every kernel | {first:.1f} |")
     for name, arguments, repeats in [
         ("`--help`", ["--help"], 15),
-        ("`quantize`, 32 × 32", ["quantize", data / "images/pngsuite/basn2c08.png", *png], 7),
-        ("`quantize`, 768 × 512", ["quantize", photo, *png], 7),
-        ("`quantize`, 24 of those", ["quantize", photo.parent, "-o", "out", "--force"], 3),
         ("`dedup`, 200 × 384", ["dedup", "tiny.npy", *csv], 7),
         ("`dedup`, 13,083 × 384", ["dedup", embeddings / "banking.npy", *csv], 3),
         ("`dedup`, 300,000 × 384", ["dedup", "300k.npy", *csv], 1),

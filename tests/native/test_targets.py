@@ -75,6 +75,13 @@ def test_only_the_targets_instructions_are_emitted(features, present, absent):
     assert not re.search(absent, done.stdout)
 
 
+@x86
+def test_the_quantizer_compiles_for_avx512():
+    env = {"NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": AVX512}
+    done = python("-c", ASSEMBLE, AVX512, "vqtools.quantize.kernels.exports", env=env)
+    assert re.search(r"vpminsd.*%zmm", done.stdout), done.stderr
+
+
 def test_settings_cannot_add_a_feature():
     show = "from vqtools.native.target import *; print(*current_target().features)"
     asked = {"NUMBA_CPU_NAME": "sapphirerapids", "NUMBA_CPU_FEATURES": AVX512 + ",+amx-int8,+xop"}

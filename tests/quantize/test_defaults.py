@@ -90,6 +90,12 @@ def test_one_opaque_pixel_among_soft_ones_stays_opaque():
     assert shown(quantize_image(pixels, 2))[5, 5, 3] == 255
 
 
+def test_a_few_opaque_pixels_get_the_entries_that_they_need():
+    levels = np.linspace(0, 255, 32).astype(np.uint8)
+    pixels = with_alpha(np.tile(levels[:, None, None], (1, 32, 3)), levels)
+    assert quantize_image(pixels).psnr > 28
+
+
 def test_colours_that_hardly_show_take_few_entries():
     pixels = np.hstack([with_alpha(photo()), with_alpha(photo("flower.jpg"), 3)])
     assert (quantize_image(pixels).palette[:, 3] < 255).sum() <= 3
@@ -141,9 +147,15 @@ def test_auto_dithers_a_gradient(width, colors, space):
 @pytest.mark.parametrize("colors", [8, 64])
 def test_auto_leaves_text_and_fills_clean_and_dithers_the_photograph(colors):
     pixels, result = screenshot(), quantize_image(screenshot(), colors)
-    plain = quantize_image(pixels, palette=result.palette, dither="none")
-    differs = result.frames[0] != plain.frames[0]
-    assert differs[:, :312].mean() < 0.001 < 0.1 < differs[10:60, 320:].mean()
+    pairs = np.dstack([pixels, result.frames[0]])
+
+    def entries_for_each_colour(part):
+        distinct = np.unique(part.reshape(-1, 4), axis=0)
+        return len(distinct) / len(np.unique(distinct[:, :3], axis=0))
+
+    assert (
+        entries_for_each_colour(pairs[:, :312]) < 1.02 < entries_for_each_colour(pairs[:60, 320:])
+    )
     for fill in (pixels[0, 0], pixels[-1, 0]):
         assert (shown(result)[(pixels == fill).all(axis=2)][:, :3] == fill).all()
 

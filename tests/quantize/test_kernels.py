@@ -24,7 +24,7 @@ def test_oklab_is_ottossons():
     np.testing.assert_allclose(found[:, :3] + [0.58, 0, 0], oklab(rgb[:, 0]), atol=2e-6)
 
 
-@pytest.mark.parametrize("space", ["oklab", "rgb"])
+@pytest.mark.parametrize("space", ["oklab", "rgb", "hues"])
 def test_colours_survive_the_trip_through_a_space(space):
     colours = noise((5000,), 4) | np.uint8([0, 0, 0, 1])
     np.testing.assert_array_equal(to_colours(to_points(colours, space), space), colours)
@@ -34,7 +34,7 @@ def test_colours_survive_the_trip_through_a_space(space):
 def test_the_histogram_counts_every_pixel_and_the_blocks_every_step(shape):
     pixels = noise(shape, 4) // 128 * 255
     pixels[len(pixels) // 2 :] = pixels[-1, -1]
-    found = survey(as_words(pixels), Recipe((1, 0, 1), 100, 1, (), 0, 0))
+    found = survey(as_words(pixels), Recipe((1, 0, 1), 100, 1, 0, 0))
     words, counts = np.unique(as_words(pixels), return_counts=True)
     assert dict(zip(found.histogram.words, found.histogram.counts, strict=True)) == dict(
         zip(words, counts, strict=True)
@@ -51,7 +51,7 @@ def test_the_histogram_counts_every_pixel_and_the_blocks_every_step(shape):
 def test_a_binned_histogram_keeps_the_mean_and_never_mixes_kinds_of_alpha():
     pixels = noise((600, 400), 4)
     pixels[:200, :, 3], pixels[200:210, :, 3], pixels[210:212] = 255, 0, 255
-    histogram = survey(as_words(pixels), Recipe((1, 0, 1), 4096, 1, (), 0, 0)).histogram
+    histogram = survey(as_words(pixels), Recipe((1, 0, 1), 4096, 1, 0, 0)).histogram
     colours, counts, flat = histogram.colours, histogram.counts, pixels.reshape(-1, 4)
     assert 500 < len(histogram) <= 4096
     for alpha in (0, 255):

@@ -53,8 +53,9 @@ def test_guards_say_what_was_missed():
 @pytest.mark.parametrize("format", ["png", "webp"])
 def test_effort_buys_bytes(format):
     pixels = np.tile(photo(), (2, 1, 1))[::-1, ::-1]
-    sizes = [len(quantize_image(pixels, effort=n, format=format).encode()) for n in (1, 3, 5)]
-    assert sizes[0] > sizes[1] > sizes[2]
+    files = [quantize_image(pixels, effort=n, format=format).encode() for n in (1, 3, 5)]
+    assert len(files[0]) > len(files[1]) > len(files[2])
+    np.testing.assert_array_equal(shown(files[0]), shown(files[2]))
 
 
 @pytest.mark.parametrize("dither", ["auto", "full"])

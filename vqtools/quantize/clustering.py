@@ -18,8 +18,10 @@ _MOST_ITERATIONS = 100
 
 
 class Clusters(NamedTuple):
-    centres: Colours
+    colours: Colours
+    centres: Doubles  # The same, as points.
     points: Points  # Of the colours that were clustered, as are the rest.
+    weights: Doubles
     labels: Labels
     squared_distances: Doubles
 
@@ -29,8 +31,8 @@ def cluster(
 ) -> Clusters:
     """At most `k` clusters. A pin outweighs all the colours, so a centre settles on it."""
     how, count, both = recipe(settings), len(colours), np.concatenate([colours, pins])
-    scales = np.array(how.scales[: 3 if both[:, 3].min() == 255 else 4], np.float32)
-    points = to_points(both, settings.space)[:, : len(scales)] * scales
+    axes = 3 if both[:, 3].min() == 255 else 4
+    points = to_points(both, settings.metric)[:, :axes]
     weights = weights**how.power
     weights = np.concatenate([weights, np.full(len(pins), 4 * weights.sum())])
     start = _split(points, weights, k)
@@ -41,10 +43,12 @@ def cluster(
         rng = np.random.default_rng(settings.seed)
         relocate(step, state, how.breaths, 3 * _MOST_ITERATIONS, rng)
         lloyd(step, state, _MOST_ITERATIONS, how.tol)
-    centres = state.centroids[:, : len(scales)]
+    centres = state.centroids[:, :axes]
     labels, squared = step.nearest(centres)
-    found = to_colours(centres / scales, settings.space)
-    return Clusters(found, points[:count], labels[:count], squared[:count])
+    found = to_colours(centres, settings.metric)
+    return Clusters(
+        found, centres, points[:count], weights[:count], labels[:count], squared[:count]
+    )
 
 
 def _split(points: Points, weights: Doubles, k: int) -> Doubles:

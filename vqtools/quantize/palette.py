@@ -12,13 +12,13 @@ from vqtools.quantize.clustering import Clusters, cluster
 from vqtools.quantize.histogram import Histogram
 from vqtools.quantize.kernels.layout import BLACK, WHITE
 from vqtools.quantize.settings import Settings
-from vqtools.quantize.spaces import Space, to_points
+from vqtools.quantize.spaces import Metric, to_points
 from vqtools.quantize.survey import Mask, Solids, largest_first
 
 _FILL_SHARE = 0.02  # Of the pixels, from which a flat area has an entry of its own.
 _ACCENT_PIXELS = 4  # Fewer are noise.
 # An accent is this far from every entry, and this many times as far as is usual.
-_ACCENT_DISTANCE, _ACCENT_RATIO = {"oklab": 0.12, "rgb": 0.25}, 6
+_ACCENT_DISTANCE, _ACCENT_RATIO = {"hues": 0.12, "rgb": 0.25}, 6
 
 
 class Palette(NamedTuple):
@@ -39,7 +39,7 @@ def own_colours(histogram: Histogram, kept: Colours, size: int) -> Colours | Non
 
 def choose_palette(histogram: Histogram, solids: Solids, settings: Settings, size: int) -> Palette:
     """At most `size` colours, of which one is clear if any pixel is."""
-    colours, space, kept = histogram.colours, settings.space, settings.kept
+    colours, space, kept = histogram.colours, settings.metric, settings.kept
     visible = colours[:, 3] > 0
     clear = [0] if 0 in kept[:, 3] or not visible.all() else []
     colours, counts, weights = (
@@ -57,7 +57,7 @@ def choose_palette(histogram: Histogram, solids: Solids, settings: Settings, siz
     if accents := _accents(clusters, counts, space, spare):
         pins += as_words(colours[accents]).tolist()
         clusters = cluster(colours, weights, _colours(pins), room, settings)
-    entries = _opaque_where_needed(clusters, counts, is_opaque)
+    entries = _opaque_where_needed(clusters, is_opaque)
     totals = np.bincount(clusters.labels, counts, len(entries))
     if histogram.is_exact:
         _snap(entries, totals, colours, counts, clusters.labels)
@@ -76,7 +76,7 @@ def given_palette(
     histogram: Histogram, solids: Solids, settings: Settings, colours: Colours
 ) -> Palette:
     """`colours` in their order, and then a clear entry if the image needs one."""
-    own, space = histogram.colours, settings.space
+    own, space = histogram.colours, settings.metric
     if 255 in own[:, 3] and 255 not in colours[:, 3]:
         raise InputError("it has opaque pixels, and the palette has no opaque colour.")
     if 0 in own[:, 3] and 0 not in colours[:, 3]:
@@ -104,7 +104,7 @@ def _pins(kept: Colours, solids: Solids) -> list[int]:
     return list(dict.fromkeys([*as_words(kept).tolist(), *backgrounds]))
 
 
-def _accents(clusters: Clusters, counts: Doubles, space: Space, most: int) -> list[int]:
+def _accents(clusters: Clusters, counts: Doubles, space: Metric, most: int) -> list[int]:
     """A cell for each small group of colours that no entry comes near."""
     points, squared = clusters.points, clusters.squared_distances
     usual = np.average(squared, weights=counts)
@@ -119,13 +119,29 @@ def _accents(clusters: Clusters, counts: Doubles, space: Space, most: int) -> li
     return found
 
 
-def _opaque_where_needed(clusters: Clusters, counts: Doubles, is_opaque: Mask) -> Colours:
-    """Opaque pixels may take only opaque entries, so a centre that is mostly theirs becomes one."""
-    entries = clusters.centres.copy()
-    totals = np.bincount(clusters.labels, counts, len(entries))
-    opaque = np.bincount(clusters.labels, counts * is_opaque, len(entries))
-    is_needed = (2 * opaque > totals) | (opaque == max(opaque.max(), 1))
-    entries[:, 3] = np.where(is_needed, 255, np.maximum(entries[:, 3], 1))
+def _opaque_where_needed(clusters: Clusters, is_opaque: Mask) -> Colours:
+    """Opaque pixels may take only opaque entries. A centre becomes one if that saves more for its
+    opaque members than it costs the others.
+    """
+    entries, centres, labels = clusters.colours.copy(), clusters.centres, clusters.labels
+    entries[:, 3] = np.maximum(entries[:, 3], 1)
+    held = np.bincount(labels, clusters.weights * is_opaque, len(entries))
+    others = np.bincount(labels, clusters.weights * ~is_opaque, len(entries))
+    is_pure, is_mixed = (held > 0) & (others == 0), (held > 0) & (others > 0)
+    entries[is_pure, 3] = 255
+    if not is_mixed.any():
+        return entries
+    stranded = is_opaque & is_mixed[labels]
+    points, weights = clusters.points[stranded], clusters.weights[stranded]
+    squared = np.full(len(points), 1e9)
+    if is_pure.any():
+        squared = nearest_centroids(points, centres[is_pure]).squared_distances
+    for entry in sorted(np.flatnonzero(is_mixed), key=lambda entry: others[entry] / held[entry]):
+        moved = centres[entry] * points[0, 3] / centres[entry, 3]
+        closer = np.minimum(squared, np.square(points - moved).sum(axis=1))
+        cost = others[entry] * np.square(moved - centres[entry]).sum()
+        if ((squared - closer) * weights).sum() >= cost:
+            entries[entry, 3], squared = 255, closer
     return entries
 
 
@@ -137,7 +153,7 @@ def _snap(entries: Colours, totals: Any, colours: Colours, counts: Any, labels: 
     entries[labels[most]] = colours[most]
 
 
-def _with_pins(entries: Colours, pins: Colours, space: Space) -> Colours:
+def _with_pins(entries: Colours, pins: Colours, space: Metric) -> Colours:
     """Each pin takes the place of the nearest entry that is still free."""
     points, is_free = to_points(entries, space), np.ones(len(entries), bool)
     for pin in to_points(pins, space):

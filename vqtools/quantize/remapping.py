@@ -13,8 +13,8 @@ from vqtools.engine.fit import nearest_centroids
 from vqtools.quantize.kernels import kernels
 from vqtools.quantize.kernels.layout import Diffusion, Entries, Lanes
 from vqtools.quantize.palette import Palette
-from vqtools.quantize.settings import Dither
-from vqtools.quantize.spaces import CONVERSIONS, Space, to_points
+from vqtools.quantize.settings import Dither, Settings
+from vqtools.quantize.spaces import CONVERSIONS, Metric, to_points
 from vqtools.quantize.survey import BLOCK, Mask, Survey, largest_first, mean_around
 from vqtools.runtime.parallel import run, spans
 
@@ -22,15 +22,15 @@ _STRIP = 256  # Lines that one thread maps. Fixed, so that threads don't change 
 _MOST_SOLIDS = 16
 _DRAWN = 0.15  # From this share of repeated pixels, an area is drawn and not photographed.
 _STEEP = 12  # Roughness from which bands are too narrow to show.
-_FAINTEST = {"oklab": 0.0025, "rgb": 0.005}  # The error of bands that are 2.5 levels apart.
+_FAINTEST = {"hues": 0.0025, "rgb": 0.005}  # The error of bands that are 2.5 levels apart.
 
 
-def remap(
-    words: Words, survey: Survey, palette: Palette, space: Space, dither: Dither
-) -> NDArray[np.uint8]:
+def remap(words: Words, survey: Survey, palette: Palette, settings: Settings) -> NDArray[np.uint8]:
     """Each pixel's entry. Clear pixels take a clear entry, and opaque ones an opaque entry."""
     from vqtools.native.target import current_target
 
+    dither = settings.dither
+    space = settings.space if dither == "none" else settings.metric
     indices, tile = np.empty(words.shape, np.uint8), current_target().tile
     is_dithered = _banded(words, survey, palette, space) if dither == "auto" else dither == "full"
     roughness = np.where(is_dithered, survey.roughness, np.float32(-1))
@@ -46,7 +46,7 @@ def remap(
     return indices
 
 
-def _banded(words: Words, survey: Survey, palette: Palette, space: Space) -> Mask:
+def _banded(words: Words, survey: Survey, palette: Palette, space: Metric) -> Mask:
     """The blocks to dither. A drawing compresses so well without that its bands must earn it."""
     is_drawn = ~survey.is_plain & (mean_around(survey.sameness) > _DRAWN)
     is_smooth = ~survey.is_plain & (survey.roughness < _STEEP)
@@ -64,11 +64,11 @@ def _never_dithered(survey: Survey, palette: Palette, dither: Dither) -> list[in
     return list({*palette.exact, *(largest if dither == "auto" else ())})
 
 
-def _diffusion(space: Space, dither: Dither, error: float) -> Diffusion:
+def _diffusion(space: Metric, dither: Dither, error: float) -> Diffusion:
     """Limits and thrift follow the palette's mean squared `error`, so they suit any size of it."""
 
     def by_axis(lightness: float, hue: float) -> NDArray[np.float32]:
-        hue = hue if space == "oklab" else lightness
+        hue = lightness if space == "rgb" else hue
         return np.array([lightness, hue, hue, lightness], np.float32)
 
     step, same = error**0.5, by_axis(0, 0)
@@ -78,18 +78,20 @@ def _diffusion(space: Space, dither: Dither, error: float) -> Diffusion:
         return Diffusion(
             by_axis(0.3, 0), by_axis(0.97, 0), by_axis(-0.6, 0), by_axis(6, 0) * step, 0, 0, 0
         )
+    # With few colours, large errors would make specks of another colour, and runs make streaks.
+    widest, spare = by_axis(max(0.1, 1.5 * step), 0.05), min(error, 0.001)
     return Diffusion(
         gains=by_axis(1, 0.27),
         leaks=by_axis(0.97, 0.997),
         grain_leaks=by_axis(-0.29, -0.077),
-        limits=by_axis(10, 2.5) * step,
-        thrift=0.35 * error,
-        grain_thrift=error,
-        rough_thrift=0.05 * error,
+        limits=np.minimum(by_axis(10, 3) * step, widest),
+        thrift=0.35 * spare,
+        grain_thrift=spare,
+        rough_thrift=0.05 * spare,
     )
 
 
-def _entries(colours: Colours, space: Space, solids: list[int]) -> Entries:
+def _entries(colours: Colours, space: Metric, solids: list[int]) -> Entries:
     points, alpha = to_points(colours, space), colours[:, 3]
     order = np.lexsort((points[:, 0], alpha))
     axes, first_opaque = np.ascontiguousarray(points[order].T), int((alpha < 255).sum())

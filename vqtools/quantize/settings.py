@@ -8,7 +8,7 @@ import numpy as np
 
 from vqtools.data.images.model import Colours
 from vqtools.errors import require
-from vqtools.quantize.spaces import Space
+from vqtools.quantize.spaces import Metric, Space
 
 Dither = Literal["auto", "none", "full"]
 Format = Literal["png", "gif", "webp"]
@@ -28,6 +28,11 @@ class Settings(NamedTuple):
     kept: Colours
     format: str
     seed: int
+
+    @property
+    def metric(self) -> Metric:
+        """In which a palette is chosen, and dithered."""
+        return "hues" if self.space == "oklab" else "rgb"
 
 
 def checked_settings(

@@ -75,7 +75,7 @@ class Source:
 
     def _remapped(self, palette: Palette) -> Quantized:
         settings = self._settings
-        indices = remap(self._words, self.survey, palette, settings.space, settings.dither)
+        indices = remap(self._words, self.survey, palette, settings)
         # What stays still in an animation must not shimmer.
         words, frames = self._words.reshape(self._shape), indices.reshape(self._shape)
         for number in range(1, len(frames)):

@@ -15,6 +15,8 @@ from vqtools.quantize.kernels import kernels
 from vqtools.quantize.kernels.layout import MOST_LANES, Conversion
 
 Space = Literal["oklab", "rgb"]
+# "hues" is Oklab with its two axes of hue stretched.
+Metric = Literal["oklab", "rgb", "hues"]
 Points = NDArray[np.float32]
 
 # Björn Ottosson's Oklab: linear sRGB to cone responses, and their cube roots to L, a, b.
@@ -32,7 +34,9 @@ _TO_LAB = np.array(
         [0.0259040371, 0.7827717662, -0.8086757660],
     ]
 )
-_FROM_CONES, _FROM_LAB = np.linalg.inv(_TO_CONES), np.linalg.inv(_TO_LAB)
+# Dithering mends lightness well, but can only mix the hues that the palette has. And a broad patch
+# of the wrong hue shows more than the small steps that Oklab was fitted to.
+_HUES = np.array([[1], [1.35], [1.5]])
 # A little glare, as on any screen. Without it the cube root spends colours on unseen blacks.
 _GLARE = 0.004
 _LEVELS = np.arange(256.0)
@@ -46,11 +50,12 @@ def _conversion(curve: Any, to_cones: Any, to_axes: Any, grey: float, opaque: fl
 # Alpha's range is the distance from mid-grey to white. RGB's axes are exact in float32.
 CONVERSIONS = {
     "oklab": _conversion(LINEAR + _GLARE, _TO_CONES, _TO_LAB, 0.58, 0.42),
+    "hues": _conversion(LINEAR + _GLARE, _TO_CONES, _TO_LAB * _HUES, 0.58, 0.42),
     "rgb": _conversion((_LEVELS - 127.5) / 256, np.empty((0, 3)), np.empty((0, 3)), 0, 0.8626),
 }
 
 
-def to_points(colours: Colours, space: Space) -> Points:
+def to_points(colours: Colours, space: Metric) -> Points:
     """From (count, RGBA) to (count, 4)."""
     count = len(colours)
     words = np.zeros(count + -count % MOST_LANES, np.int32)
@@ -60,13 +65,14 @@ def to_points(colours: Colours, space: Space) -> Points:
     return axes.T[:count]
 
 
-def to_colours(points: NDArray[Any], space: Space) -> Colours:
+def to_colours(points: NDArray[Any], space: Metric) -> Colours:
     """Three axes stand for an opaque colour. Colours outside sRGB are clipped."""
     conversion = CONVERSIONS[space]
     alpha = points[:, 3:] / conversion.opaque if points.shape[1] == 4 else np.ones((len(points), 1))
     axes = points[:, :3] / np.maximum(alpha, 1e-6)
-    if space == "oklab":
+    if len(conversion.to_cones):
         axes[:, 0] += conversion.grey
-        axes = np.einsum("ij,kj->ki", _FROM_CONES, np.einsum("ij,kj->ki", _FROM_LAB, axes) ** 3)
+        cones = np.linalg.solve(conversion.to_axes, axes.T) ** 3
+        axes = np.linalg.solve(conversion.to_cones, cones).T
     levels = np.interp(axes, conversion.curve, _LEVELS)
     return np.hstack([levels, 255 * alpha.clip(0, 1)]).round().astype(np.uint8)
