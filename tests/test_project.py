@@ -15,9 +15,10 @@ def test_the_python_example_runs():
 
 
 def test_every_option_is_in_the_docs():
-    docs = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     for name, command in cli.commands.items():
-        assert f"## {name}" in docs
+        pages = (ROOT / "docs" / f"{page}.md" for page in ("commands", name))
+        docs = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
+        assert f"# {name}\n" in docs
         for option in command.params:
             if isinstance(option, click.Option):
                 assert re.search(rf"({'|'.join(option.opts)})\b", docs), option.opts
