@@ -16,11 +16,12 @@ AVX512 = AVX2 + ",+avx512f,+avx512vl,+avx512dq,+avx512bw"
 KERNEL_TESTS = ["tests/engine/test_steps.py", "tests/quantize/test_kernels.py"]
 
 WIDEST_TILE = """
-import sys, pytest
+import subprocess, sys, pytest
 from vqtools.native import loader, target
 target.Target.tile = 64
-from vqtools.native.build import build
-loader._build = build
+child = "from vqtools.native import target; target.Target.tile = 64; "
+child += "from vqtools.native.build import main; main()"
+loader._build = lambda module: subprocess.check_output([sys.executable, "-c", child, module])
 sys.exit(pytest.main(["-q", "-x", *sys.argv[1:]]))
 """
 
