@@ -59,7 +59,7 @@ def check_drift(
     With no `current`, the last `holdout` share of the reference's rows takes its place.
     There is drift if rows fall in other clusters, or at other distances from the centroids, with
     a p-value below `alpha` and for at least `min_effect` of the rows.
-    `reading` takes the fields of `Reading`: array, vector, columns, ignore, encoding, decimal.
+    `reading` takes the fields of `Reading`: vector, columns, text, encoding and so on.
     """
     for name, value in (("holdout", holdout), ("alpha", alpha)):
         require(0 < value < 1, f"{name} must be between 0 and 1, not {value}.")

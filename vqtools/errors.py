@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or a file cannot be used. The message names the place and the cause."""
 
 
+class EmptyError(InputError):
+    """There are no rows. Among shards, that is no fault."""
+
+
 class OptionError(ValueError):
     """An option is out of range, or contradicts another."""
 

@@ -56,7 +56,7 @@ def find_outliers(
     """Flag rows of `data` whose distance to the nearest centroid is above a percentile.
 
     The percentile is that of `data` itself, or of held-out rows of a `reference` or `model`.
-    `reading` takes the fields of `Reading`: array, vector, columns, ignore, encoding, decimal.
+    `reading` takes the fields of `Reading`: vector, columns, text, encoding and so on.
     """
     require(0 < percentile < 100, f"percentile must be between 0 and 100, not {percentile}.")
     require(reference is None or model is None, "Give either a reference or a model, not both.")
@@ -100,6 +100,8 @@ def _calibrated_threshold(model: Model, percentile: float) -> float:
 def _reason(model: Model, encoded: Encoded, row: int, cluster: int) -> str:
     """The columns that add most to the row's distance, beside what is usual in its cluster."""
     features, centroid = model.features, model.centroids[cluster]
+    if features.text:
+        return f"{features.text.column} is unlike the usual texts"
     squares = (encoded.points[row] - centroid) ** 2
     starts = features.starts
     shares = np.add.reduceat(squares, starts)

@@ -13,7 +13,11 @@ x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="
 AVX2 = "+sse4.2,+avx,+avx2,+fma,+bmi,+bmi2"
 AVX512 = AVX2 + ",+avx512f,+avx512vl,+avx512dq,+avx512bw"
 
-KERNEL_TESTS = ["tests/engine/test_steps.py", "tests/quantize/test_kernels.py"]
+KERNEL_TESTS = [
+    "tests/engine/test_steps.py",
+    "tests/quantize/test_kernels.py",
+    "tests/dedup/test_kernels.py",
+]
 
 WIDEST_TILE = """
 import subprocess, sys, pytest
@@ -77,10 +81,12 @@ def test_only_the_targets_instructions_are_emitted(features, present, absent):
 
 
 @x86
-def test_the_quantizer_compiles_for_avx512():
-    env = {"NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": AVX512}
-    done = python("-c", ASSEMBLE, AVX512, "vqtools.quantize.kernels.exports", env=env)
-    assert re.search(r"vpminsd.*%zmm", done.stdout), done.stderr
+@pytest.mark.parametrize(("workflow", "present"), [("quantize", "vpminsd"), ("dedup", "vpdpbusd")])
+def test_workflows_compile_for_avx512(workflow, present):
+    features = AVX512 + ",+avx512vnni"
+    env = {"NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}
+    done = python("-c", ASSEMBLE, features, f"vqtools.{workflow}.kernels.exports", env=env)
+    assert re.search(rf"{present}.*%zmm", done.stdout), done.stderr
 
 
 def test_settings_cannot_add_a_feature():

@@ -3,7 +3,7 @@
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
@@ -11,9 +11,8 @@ from typing import Any
 
 import click
 
-from vqtools.errors import InputError, OptionError, explain, require
+from vqtools.errors import InputError, OptionError, explain
 from vqtools.report.summaries import Summary, printable
-from vqtools.runtime.outputs import check_outputs
 
 BAD_INPUT, CHECK_FAILED, INTERRUPTED = 1, 3, 130
 
@@ -49,6 +48,10 @@ reading_options = _together(
         "--ignore", multiple=True, callback=_names, metavar="A,B", help="Leave these columns out."
     ),
     click.option("--vector", metavar="COLUMN", help="The column of vectors, if there are several."),
+    click.option("--text", metavar="COLUMN", help="Embed this column of text."),
+    click.option(
+        "--encoder", metavar="MODEL", help="Embed it with this model or folder, in place of TF-IDF."
+    ),
     click.option("--array", metavar="NAME", help="The array of an .npz, or sheet of an .xlsx."),
     click.option("--encoding", default="utf-8", metavar="NAME", help="Of text files."),
     click.option(
@@ -127,19 +130,3 @@ class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Whatever stderr is just now: the progress bar stands in for it while it shows.
         print(printable(record.getMessage()), file=sys.stderr)
-
-
-def check_table_outputs(
-    output: Path | None, model: Path | None, sources: Iterable[str | None], force: bool
-) -> None:
-    from vqtools.data.loading import files_of
-
-    if output:
-        is_known = output.suffix.lower() in (".csv", ".parquet", ".jsonl")
-        require(is_known, f"Name the output .csv, .parquet or .jsonl, not {output.name}.")
-        require(
-            not model or model.resolve() != output.resolve(),
-            "The results and the model need a file each.",
-        )
-    inputs = [path for source in sources if source for path in files_of(source)]
-    check_outputs(filter(None, (output, model)), inputs, force)

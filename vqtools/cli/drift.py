@@ -5,7 +5,6 @@ import click
 
 from vqtools.cli.common import (
     CHECK_FAILED,
-    check_table_outputs,
     model_options,
     reading_options,
     table_output,
@@ -34,9 +33,10 @@ def drift(
     **options: Any,
 ) -> tuple[Summary, int]:
     """Check whether new rows fall among clusters as the reference's did."""
+    from vqtools.data.loading import check_results
     from vqtools.drift import check_drift
 
-    check_table_outputs(output, options["save_model"], (reference, current), force)
+    check_results([output], [options["save_model"]], (reference, current), force)
     result = check_drift(reference, current, **options)
     summary = drift_summary(result)
     if output:

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from vqtools.cli.common import (
-    check_table_outputs,
     model_options,
     reading_options,
     table_output,
@@ -24,10 +23,11 @@ from vqtools.report.summaries import Summary, outliers_summary
 @workflow
 def outliers(data: str, output: Path | None, force: bool, **options: Any) -> tuple[Summary, int]:
     """Flag rows that lie far from every cluster."""
+    from vqtools.data.loading import check_results
     from vqtools.outliers import find_outliers
 
     sources = (data, options["reference"], options["model"])
-    check_table_outputs(output, options["save_model"], sources, force)
+    check_results([output], [options["save_model"]], sources, force)
     result = find_outliers(data, **options)
     if output:
         from vqtools.data.results import write_rows

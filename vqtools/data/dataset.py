@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -22,10 +23,16 @@ class Reading:
     ignore: Sequence[str] = ()
     encoding: str = "utf-8"
     decimal: str | None = None  # "." or ",", where a file leaves it open.
+    text: str | None = None  # Which column holds text to embed.
+    encoder: str | None = None  # The model that embeds it, in place of TF-IDF.
 
     def __post_init__(self) -> None:
         require(self.decimal in (None, ".", ","), f'decimal is "." or ",", not {self.decimal!r}.')
-        require(not (self.vector and self.columns), "Give either a vector column or columns.")
+        ways = sum(map(bool, (self.vector, self.columns, self.text)))
+        require(ways <= 1, "Give just one of a vector column, columns, and a text column.")
+        require(
+            self.text or not self.encoder, "An encoder needs a text column: name it with --text."
+        )
         for option in ("columns", "ignore"):
             names = getattr(self, option)
             object.__setattr__(self, option, (names,) if isinstance(names, str) else tuple(names))
@@ -44,6 +51,9 @@ class Dataset:
     has_header: bool = True
     delimiter: str | None = None
     decimal: str | None = None
+    text_column: str | None = None  # Once `array` holds its embedding.
+    sparse: Any = None  # The text's TF-IDF, of which `array` is then a sketch.
+    shards: tuple[tuple[Path, int], ...] = ()  # Each file, and how many rows it gave.
     place: Callable[[int], str] = field(default=_row_number)  # Where the user will find a row.
 
     def __len__(self) -> int:

@@ -15,24 +15,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from vqtools.data.dataset import Dataset, Reading
-from vqtools.data.header import find_layout, is_number
-from vqtools.errors import InputError, OptionError
+from vqtools.data.header import Layout, find_layout, is_number
+from vqtools.errors import EmptyError, InputError, OptionError
 
 _HEAD_ROWS = 60
 
 
 def read_delimited(path: Path, options: Reading) -> Dataset:
-    content = as_utf8(path, options.encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
-    delimiter = _delimiter(content)
-    if delimiter == " ":
-        content = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)|(?<= )[ \t]+", b"", content)
-    head = list(islice(_records(content, delimiter), _HEAD_ROWS))
-    if not head:
-        raise InputError(f"{path}: the file has no rows.")
-    layout = find_layout([cells for _, cells in head])
-    if layout.first_row == len(head):
-        raise InputError(f"{path}: there is a header, but no rows below it.")
+    content, delimiter, head, layout = _survey(path, options.encoding)
 
     def records() -> Iterator[tuple[int, list[str]]]:
         return islice(_records(content, delimiter), layout.first_row, None)
@@ -56,6 +46,28 @@ def read_delimited(path: Path, options: Reading) -> Dataset:
         delimiter=delimiter,
         place=lambda row: f"line {next(islice(records(), row, None))[0]}",
     )
+
+
+def first_lines(path: Path, encoding: str) -> list[int]:
+    """The line on which each row of data starts."""
+    content, delimiter, _, layout = _survey(path, encoding)
+    return [line for line, _ in islice(_records(content, delimiter), layout.first_row, None)]
+
+
+def _survey(path: Path, encoding: str) -> tuple[bytes, str, list[tuple[int, list[str]]], Layout]:
+    """The text, its delimiter, its first few records, and their layout."""
+    content = as_utf8(path, encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
+    delimiter = _delimiter(content)
+    if delimiter == " ":
+        content = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)|(?<= )[ \t]+", b"", content)
+    head = list(islice(_records(content, delimiter), _HEAD_ROWS))
+    if not head:
+        raise EmptyError(f"{path}: the file has no rows.")
+    layout = find_layout([cells for _, cells in head])
+    if layout.first_row == len(head):
+        raise EmptyError(f"{path}: there is a header, but no rows below it.")
+    return content, delimiter, head, layout
 
 
 def as_utf8(path: Path, encoding: str) -> bytes:

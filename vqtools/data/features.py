@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.data.dataset import Dataset, Reading
+from vqtools.data.text import TextStep, embed
 from vqtools.engine.rows import Doubles, Rows, unit_length
 from vqtools.errors import InputError, naming, require
 from vqtools.runtime.parallel import run, spans
@@ -60,6 +61,7 @@ class Features:
     center: Doubles
     spread: Doubles
     vector_column: str | None
+    text: TextStep | None = None
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -70,6 +72,9 @@ class Features:
     @staticmethod
     def learn(dataset: Dataset, options: Reading, scale: Scale) -> tuple[Features, Encoded]:
         require(scale in get_args(Scale), f"scale is one of {', '.join(get_args(Scale))}.")
+        text = None
+        if options.text:
+            text, (dataset,) = embed([dataset], options)
         if dataset.array is None:
             from vqtools.data.columns import encode, learn_columns
 
@@ -80,7 +85,7 @@ class Features:
         with naming(dataset.name):
             sample = Rows.of(values).read(slice(None, None, 1 + values.size // _SAMPLE_VALUES))
         if scale == "auto":
-            is_embedding = bool(dataset.vector_column) or (
+            is_embedding = bool(dataset.vector_column or text) or (
                 not columns and _are_alike(sample.std(axis=0))
             )
             scale = "none" if is_embedding else "standard"
@@ -90,10 +95,11 @@ class Features:
                 [bool(c.categories) for c in columns], [c.width for c in columns]
             )
             center[is_category], spread[is_category] = 0, 1
-        features = Features(columns, left_out, scale, center, spread, dataset.vector_column)
+        features = Features(columns, left_out, scale, center, spread, dataset.vector_column, text)
         return features, Encoded(values, features._scaled(values, dataset.name), missing)
 
     def apply(self, dataset: Dataset) -> Encoded:
+        dataset = self.text.apply(dataset) if self.text else dataset
         values, missing, count = dataset.array, dict[str, int](), len(self.center)
         if self.columns and dataset.table is not None:
             from vqtools.data.columns import encode
@@ -114,6 +120,8 @@ class Features:
 
     def reading(self, options: Reading) -> Reading:
         """How to read new data, which need not have the columns that were ignored."""
+        if self.text:
+            return replace(options, ignore=(), vector=None, text=self.text.column)
         return replace(options, ignore=(), vector=options.vector or self.vector_column)
 
     def _scaled(self, values: NDArray[Any], name: str) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -14,8 +15,9 @@ import numpy as np
 from vqtools.data.arrays import ARRAY_READERS
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.engine.rows import as_matrix
-from vqtools.errors import InputError, naming, reading, require
+from vqtools.errors import EmptyError, InputError, naming, reading, require
 from vqtools.runtime import progress
+from vqtools.runtime.outputs import check_outputs
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson")
 _LOOSE_SUFFIXES = (".txt", ".data", ".dat")  # Read when named, but not picked from a folder.
@@ -27,7 +29,7 @@ def load(source: Any, options: Reading, name: str = "the data") -> Dataset:
         return source
     if isinstance(source, str | os.PathLike):
         with progress.stage("Reading"):
-            return _join([_read(path, options) for path in files_of(source)], os.fspath(source))
+            return _read_all(files_of(source), os.fspath(source), options)
     if hasattr(source, "columns"):
         from vqtools.data.tables import from_frame
 
@@ -39,9 +41,7 @@ def files_of(source: str | os.PathLike[str]) -> list[Path]:
     """A file, or the shards of a folder or glob, in natural order."""
     path = Path(source)
     if path.is_dir():
-        suffixes = (*ARRAY_READERS, *_TABLE_SUFFIXES)
-        found = [shard for shard in path.iterdir() if shard.suffix.lower() in suffixes]
-        found = [shard for shard in found if not shard.name.startswith((".", "_", "~$"))]
+        found = _shards_in(path)
     elif path.exists() or not glob.has_magic(str(path)):
         return [path]
     else:
@@ -51,11 +51,49 @@ def files_of(source: str | os.PathLike[str]) -> list[Path]:
     return sorted(found, key=lambda shard: re.sub(r"\d+", lambda n: n[0].zfill(20), str(shard)))
 
 
+def check_results(
+    tables: Iterable[Path | None],
+    others: Iterable[Path | None],
+    sources: Iterable[Any],
+    force: bool,
+) -> None:
+    """Refuse, before any work, outputs that are misnamed or that would lose a file."""
+    named = [path for path in tables if path]
+    for path in named:
+        is_known = path.suffix.lower() in (".csv", ".parquet", ".jsonl")
+        require(is_known, f"Name the output .csv, .parquet or .jsonl, not {path.name}.")
+    outputs = [*named, *filter(None, others)]
+    require(len({path.resolve() for path in outputs}) == len(outputs), "Outputs need a file each.")
+    paths = (source for source in sources if isinstance(source, str | os.PathLike))
+    check_outputs(outputs, (file for source in paths for file in files_of(source)), force)
+
+
+def _shards_in(folder: Path) -> list[Path]:
+    """Its own files or, if it has none, those of its partitions."""
+    entries = [path for path in folder.iterdir() if not path.name.startswith((".", "_", "~$"))]
+    suffixes = (*ARRAY_READERS, *_TABLE_SUFFIXES)
+    files = [path for path in entries if path.suffix.lower() in suffixes and not path.is_dir()]
+    folders = (path for path in entries if path.is_dir() and not path.is_symlink())
+    return files or [shard for path in folders for shard in _shards_in(path)]
+
+
+def _read_all(files: list[Path], name: str, options: Reading) -> Dataset:
+    shards: dict[Path, Dataset] = {}
+    for path in files:
+        try:
+            shards[path] = _read(path, options)
+        except EmptyError:
+            if path == files[-1] and not shards:
+                raise
+    counts = tuple((path, len(shards.get(path, ()))) for path in files)
+    return replace(_join(list(shards.values()), name), shards=counts)
+
+
 def _read(path: Path, options: Reading) -> Dataset:
     suffix = path.suffix.lower()
     with reading(path, f"a {suffix} file"):
         if not path.stat().st_size:
-            raise InputError(f"{path}: the file is empty.")
+            raise EmptyError(f"{path}: the file is empty.")
         if suffix in ARRAY_READERS:
             return _bare(ARRAY_READERS[suffix](path, options), str(path), options)
         if suffix in _TABLE_SUFFIXES + _LOOSE_SUFFIXES:
@@ -67,8 +105,10 @@ def _read(path: Path, options: Reading) -> Dataset:
 
 
 def _bare(array: Any, name: str, options: Reading) -> Dataset:
+    if getattr(array, "shape", (1,))[:1] == (0,):
+        raise EmptyError(f"{name}: the data is empty: its shape is {array.shape}.")
     require(
-        not (options.columns or options.ignore),
+        not (options.columns or options.ignore or options.text),
         f"{name} is an array: it has no column names to choose or ignore.",
     )
     is_one_column = getattr(array, "ndim", 2) == 1

@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,34 +40,45 @@ def write_rows(path: Path, dataset: Dataset, results: dict[str, Any]) -> None:
 
 def write_table(path: Path, columns: dict[str, Any]) -> None:
     """Masked values are written as null."""
-    table = pa.table(columns)
-    # A column of text in which every row happens to be null must keep its type.
-    table = table.cast(
-        pa.schema([f.with_type(pa.string()) if f.type == pa.null() else f for f in table.schema])
-    )
+    write_parts(path, [columns])
+
+
+def write_parts(path: Path, parts: Iterable[dict[str, Any]]) -> None:
+    """One table, from one or more parts that are made as they are needed."""
     write = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
     with progress.stage("Writing"), atomic_write(path) as file:
-        write[path.suffix.lower()](table, file)
+        tables = map(_table, parts)
+        first = next(tables)
+        write[path.suffix.lower()](first.schema, chain([first], tables), file)
 
 
-def _batches(table: Any, size: int = _BATCH_ROWS) -> Any:
+def _table(columns: dict[str, Any]) -> Any:
+    table = pa.table(columns)
+    # A column of text in which every row happens to be null must keep its type.
+    return table.cast(
+        pa.schema([f.with_type(pa.string()) if f.type == pa.null() else f for f in table.schema])
+    )
+
+
+def _batches(tables: Iterable[Any], size: int = _BATCH_ROWS) -> Any:
     report = progress.reporter()
-    for start in range(0, len(table), size):
-        yield table.slice(start, size)
-        report(start, len(table))
+    for table in tables:
+        for start in range(0, len(table), size):
+            yield table.slice(start, size)
+            report(start, len(table))
 
 
-def _write_parquet(table: Any, file: BinaryIO) -> None:
+def _write_parquet(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetWriter(file, table.schema) as writer:
-        for batch in _batches(table, 8 * _BATCH_ROWS):
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        for batch in _batches(tables, 8 * _BATCH_ROWS):
             writer.write_table(batch)
 
 
-def _write_json_lines(table: Any, file: BinaryIO) -> None:
+def _write_json_lines(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
     encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
-    for batch in _batches(table):
+    for batch in _batches(tables):
         file.write("".join(encode(_finite(row)) + "\n" for row in batch.to_pylist()).encode())
 
 
@@ -78,12 +91,13 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _write_csv(table: Any, file: BinaryIO) -> None:
+def _write_csv(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
     """Arrow's own writer quotes every text cell, and so every number that was read as typed."""
-    file.write((",".join(_csv_cells(pa.array(table.column_names)).to_pylist()) + "\n").encode())
-    for batch in _batches(table):
+    file.write((",".join(_csv_cells(pa.array(schema.names)).to_pylist()) + "\n").encode())
+    for batch in _batches(tables):
         lines = pc.binary_join_element_wise(*map(_csv_cells, batch.columns), ",")
-        file.write(("\n".join(lines.to_pylist()) + "\n").encode())
+        whole = pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks())
+        file.writelines([pc.binary_join(whole, "\n")[0].as_buffer(), b"\n"])
 
 
 def _csv_cells(column: Any) -> Any:

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from vqtools.data.dataset import Dataset, Reading, distinct_names, listed, name_key
 from vqtools.data.delimited import as_utf8, read_delimited
-from vqtools.data.header import find_layout
-from vqtools.errors import InputError, reading
+from vqtools.data.header import Layout, find_layout
+from vqtools.errors import EmptyError, InputError, reading
 
 
 def read_table(path: Path, options: Reading) -> Dataset:
@@ -49,6 +49,22 @@ def matching(dataset: Dataset, patterns: Any) -> list[str]:
             raise InputError(f'{dataset.name} has no column "{pattern}". It has {listed(names)}.')
         chosen.update(found)
     return [name for name in names if name in chosen]
+
+
+def one_column(dataset: Dataset, name: str) -> str:
+    if dataset.table is None:
+        raise InputError(
+            f'{dataset.name} is an array, with no column "{name}". Add some with --ids.'
+        )
+    first, *others = matching(dataset, [name])
+    if others:
+        raise InputError(f'{dataset.name}: "{name}" could be {listed([first, *others])}.')
+    return first
+
+
+def cells_as_text(dataset: Dataset, name: str) -> Any:
+    with reading(f'{dataset.name}, column "{name}"', "text"):
+        return dataset.table[name].cast(pa.large_string())
 
 
 def _read_parquet(path: Path, options: Reading) -> Dataset:
@@ -88,7 +104,13 @@ def _refuse_constant(word: str) -> None:
     raise ValueError(f"{word} is not JSON; write null for a missing number")
 
 
-def _read_workbook(path: Path, options: Reading) -> Dataset:
+def sheet_rows(path: Path, options: Reading) -> tuple[str, list[int]]:
+    """The sheet that is read, and the number of each row of data in it."""
+    name, _, body = _sheet(path, options)
+    return name, [number for number, _ in body]
+
+
+def _sheet(path: Path, options: Reading) -> tuple[str, Layout, list[tuple[int, list[str]]]]:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_path(path)
@@ -107,7 +129,11 @@ def _read_workbook(path: Path, options: Reading) -> Dataset:
     numbered = enumerate(([_cell_text(cell) for cell in row] for row in sheet.to_python()), top + 1)
     rows = [(number, cells) for number, cells in numbered if "".join(cells).strip()]
     layout = find_layout([cells for _, cells in rows[:60]])
-    body = rows[layout.first_row :]
+    return names[0], layout, rows[layout.first_row :]
+
+
+def _read_workbook(path: Path, options: Reading) -> Dataset:
+    _, layout, body = _sheet(path, options)
     numbers = [number for number, _ in body]
     columns = [
         pa.array([cells[n] for _, cells in body], pa.string()) for n in range(len(layout.names))
@@ -129,12 +155,12 @@ def _cell_text(cell: Any) -> str:
 def _finish(dataset: Dataset, options: Reading) -> Dataset:
     """Take out the vector column, if there is one to use."""
     if not dataset.table.num_rows:
-        raise InputError(f"{dataset.name}: the table has no rows.")
+        raise EmptyError(f"{dataset.name}: the table has no rows.")
     table = dataset.table.rename_columns(distinct_names(dataset.table.column_names))
     dataset = replace(dataset, table=table, decimal=options.decimal)
     if options.vector:
         candidates = matching(dataset, [options.vector])
-    elif options.columns:
+    elif options.columns or options.text:
         return dataset
     else:
         ignored = matching(dataset, options.ignore)

@@ -15,8 +15,9 @@ def vectors_of(dataset: Dataset, options: Reading) -> NDArray[Any]:
         return dataset.array
     if dataset.has_header and not options.columns:
         raise InputError(
-            f"{dataset.name} is a table with no column of vectors. Name one with --vector, or "
-            "name the number columns that make up a vector with --columns (such as 'e*')."
+            f"{dataset.name} is a table with no column of vectors. Name one with --vector, a "
+            "column of text with --text, or the numbers that make up a vector with --columns "
+            "(such as 'e*')."
         )
     from vqtools.data.columns import chosen_names
     from vqtools.data.numbers import read_numbers

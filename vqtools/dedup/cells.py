@@ -1,87 +1,206 @@
-"""Says which rows to compare with which: all pairs, or only those in nearby clusters."""
+"""Many small clusters. faiss compares each one's rows with the rows in and around it."""
 
-from dataclasses import dataclass
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache, partial
+from threading import get_ident
+from typing import Any, NamedTuple
 
-import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.dedup.directions import Directions
-from vqtools.engine.fit import kmeans
-from vqtools.engine.rows import Indices, Labels
-from vqtools.engine.two_level import members
+from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels.layout import Rule, Side
+from vqtools.dedup.matching import Matcher, Matches, Search, Wanted, packed
+from vqtools.dedup.vectors import Numbers
+from vqtools.engine.routing import step_for
+from vqtools.engine.rows import Doubles, Rows
+from vqtools.engine.seeding import plus_plus
+from vqtools.engine.two_level import ITERATIONS, two_level
+from vqtools.native.target import MOST_LANES, current_target
 from vqtools.runtime.parallel import run, spans
 
-Block = tuple[Indices, Indices]  # Query rows, and the base rows to compare them with.
-
-_SIDE = 1024  # A block's scores fit in 4 MB.
-
-
-def squared_distances(
-    rows: NDArray[np.float32], others: NDArray[np.float32]
-) -> NDArray[np.float32]:
-    """On this thread: jobs already run side by side, so faiss must not start threads of its own."""
-    before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    try:
-        return faiss.pairwise_distances(rows, others)
-    finally:
-        faiss.omp_set_num_threads(before)
+_SIDE = 512  # Of a block, whose distances then stay in the cache.
+_MOST_VISITS = 1 << 24  # Of rows to clusters, held at once.
+_TRAINING_ROWS = 64  # For each cluster.
 
 
-def all_pairs(queries: Indices, base: Indices) -> list[Block]:
-    return [
-        (queries[slice(*some)], base[slice(*others)])
-        for some in spans(len(queries), _SIDE)
-        for others in spans(len(base), _SIDE)
-    ]
-
-
-@dataclass(frozen=True)
 class Cells:
-    """Many small clusters of the base rows."""
-
-    centroids: NDArray[np.float32]
-    homes: Labels  # Each base row's cluster.
-
-    @staticmethod
-    def fit(base: Directions, places: Indices, cluster_size: int, seed: int) -> "Cells":
-        k = max(1, len(places) // cluster_size)
-        weights = np.zeros(len(base))
-        weights[places] = 1
-        usable = np.flatnonzero(~base.is_zero)
-        vectors = base.vectors if len(usable) == len(base) else base.vectors[usable]
-        fit = kmeans(
-            vectors,
-            k,
-            weights=weights[usable],
-            metric="cosine",
-            method="two-level",
-            seed=seed,
-            drop_empty=True,
+    def __init__(
+        self, matcher: Matcher, base: Numbers, size: int | None, rng: np.random.Generator
+    ) -> None:
+        self._matcher = matcher
+        size = size or min(max(math.isqrt(len(base)) // 4, 32), 900)
+        centroids = _centroids(
+            matcher.base.heads.view(np.int8), base, max(len(base) // size, 1), rng
         )
-        homes = np.zeros(len(base), np.int32)
-        homes[usable] = fit.labels
-        return Cells(fit.centroids.astype(np.float32), homes)
+        # Cutting up a family that is tighter than a match would only hide its rows from each other.
+        apart = 0.4 * math.sqrt(matcher.reach) * matcher.coder.head_scale
+        self._centroids = _at_least_apart(centroids.round().astype(np.float32), apart)
+        codes, self.count = self._centroids.astype(np.int8), len(self._centroids)
+        norms = np.square(self._centroids).sum(axis=1)
+        self._tiles = packed(codes.view(np.int32), norms, np.arange(self.count, dtype=np.int32))
+        self.homes = np.zeros(len(matcher.base.heads), np.int32)
+        self.homes[base] = self._nearest(matcher.base.heads, base, 1)[:, 0]
 
-    def nearest(self, queries: Directions, count: int) -> NDArray[np.int32]:
-        """The `count` nearest clusters of each query row, nearest first."""
+    def search(self, queries: Numbers, base: Numbers, wanted: Wanted, probes: int) -> Matches:
+        """Compare each query with the base rows in that many of its nearest clusters."""
+        return self._visit(queries, base, self._matcher.rule(wanted), min(probes, self.count))
 
-        def search(span: tuple[int, int]) -> NDArray[np.int32]:
-            squared = squared_distances(queries.unit(np.arange(*span)), self.centroids)
-            some = np.argpartition(squared, count - 1, axis=1)[:, :count]
-            order = np.take_along_axis(squared, some, axis=1).argsort(axis=1, kind="stable")
-            return np.take_along_axis(some, order, axis=1).astype(np.int32)
+    def join(self, rows: Numbers, base: Numbers, wanted: Wanted, probes: int) -> Matches:
+        """Like `search`, where `base` ends with the rows, and either of a pair may find the other.
 
-        return np.concatenate(run(search, spans(len(queries), _SIDE // 2)))
+        Two chances at a pair miss far less than one at twice the probes.
+        """
+        matcher, keys = self._matcher, self._matcher.base.keys
+        found = self._visit(base, base, matcher.rule(wanted, both_ways=True), probes)
+        is_reversed = keys[found.pairs[:, 0]] < keys[found.pairs[:, 1]]
+        pairs = np.where(is_reversed[:, None], found.pairs[:, ::-1], found.pairs)
+        is_new, full = keys[pairs[:, 0]] >= keys[rows[0]], found.full
+        return Matches(
+            pairs[is_new],
+            found.distances[is_new],
+            full[keys[full] >= keys[rows[0]]],
+            found.compared,
+        )
 
-    def blocks(self, probes: NDArray[np.int32], queries: Indices, base: Indices) -> list[Block]:
-        """Each cluster's base rows, with the queries that probe that cluster."""
-        k = len(self.centroids)
-        visitors = members(probes[queries].ravel(), k)
-        return [
-            block
-            for visits, residents in zip(visitors, members(self.homes[base], k), strict=True)
-            if len(visits) and len(residents)
-            for block in all_pairs(queries[visits // probes.shape[1]], base[residents])
-        ]
+    def ranks(self, queries: Numbers, matches: Numbers) -> NDArray[np.int64]:
+        """For each pair, how many probes do not yet find it."""
+
+        def ranks_from(side: Side, rows: Numbers, homes: Numbers) -> NDArray[np.int64]:
+            heads = side.heads[rows].view(np.int8).astype(np.float32)
+            squared = _distances(heads, self._centroids)
+            return (squared < squared[np.arange(len(rows)), homes, None]).sum(axis=1)
+
+        def rank(span: tuple[int, int]) -> NDArray[np.int64]:
+            some, others, matcher = queries[slice(*span)], matches[slice(*span)], self._matcher
+            ranks = ranks_from(matcher.queries, some, self.homes[others])
+            if matcher.is_one_set:
+                return np.minimum(ranks, ranks_from(matcher.base, others, self.homes[some]))
+            return ranks
+
+        return np.concatenate(run(rank, spans(len(queries), 256)))
+
+    def _visit(self, queries: Numbers, base: Numbers, rule: Rule, probes: int) -> Matches:
+        residents = _by_cell(self.homes[base, None], base, self.count)
+
+        def visit(guests: Numbers) -> Matches:
+            if probes == 1 and self._matcher.is_one_set:
+                visitors = _by_cell(self.homes[guests, None], guests, self.count)
+            else:
+                heads = self._matcher.queries.heads
+                visitors = _by_cell(self._nearest(heads, guests, probes), guests, self.count)
+            compare = partial(_compare, self._matcher, rule, visitors, residents)
+            return Matches.joined(run(compare, spans(self.count, min(1 + self.count // 16, 32))))
+
+        parts = np.array_split(queries, 1 + len(queries) * probes // _MOST_VISITS)
+        return Matches.joined([visit(part) for part in parts])
+
+    def _nearest(self, heads: NDArray[np.int32], rows: Numbers, count: int) -> Numbers:
+        nearest = np.empty((len(rows), count), np.int32)
+
+        def probe(span: tuple[int, int]) -> None:
+            four = np.empty((heads.shape[1], 4), np.int32)
+            found = np.empty((4, len(self._tiles) * current_target().tile), np.float32)
+            kernels().probe(
+                heads, rows[slice(*span)], self._tiles, four, found, nearest[slice(*span)]
+            )
+
+        run(probe, spans(len(rows), 2048))
+        return nearest
+
+
+def _centroids(heads: NDArray[np.int8], rows: Numbers, k: int, rng: np.random.Generator) -> Doubles:
+    some = np.sort(rng.choice(rows, min(k * _TRAINING_ROWS, len(rows)), replace=False))
+    step = step_for(Rows.of(heads).subset(some.astype(np.int64)), k)
+    return two_level(step, k, plus_plus, ITERATIONS + 1, rng)
+
+
+class _ByCell(NamedTuple):
+    starts: list[int]
+    rows: Numbers
+
+
+def _by_cell(cells: Numbers, rows: Numbers, count: int) -> _ByCell:
+    """`cells` has some for each row."""
+    starts, listed = np.zeros(count + 2, np.int64), np.empty(cells.size, np.int32)
+    kernels().invert(cells, rows, starts, listed)
+    return _ByCell(starts.tolist(), listed)
+
+
+def _compare(
+    matcher: Matcher, rule: Rule, visitors: _ByCell, residents: _ByCell, cells: tuple[int, int]
+) -> Matches:
+    faiss, native, head = _faiss(), kernels(), matcher.coder.head
+    distances, mine, theirs = _buffers(get_ident(), head)
+    pointers = [faiss.swig_ptr(array) for array in (mine, theirs, distances)]
+    first = visitors.starts[cells[0]]
+    search = Search(matcher, rule, visitors.rows[first : visitors.starts[cells[1]]])
+
+    def block(places: Numbers, queries: Numbers, start: int, stop: int) -> int:
+        rows = residents.rows[start:stop]
+        native.as_floats(matcher.queries, queries, mine, matcher.base, rows, theirs)
+        # Heads are small whole numbers, so float32 is exact, whatever the BLAS.
+        faiss.pairwise_L2sqr(head, len(queries), pointers[0], len(rows), *pointers[1:])
+        return native.sift(*search.context, places, queries, rows, distances)
+
+    with _one_thread():
+        for cell in range(*cells):
+            own = range(residents.starts[cell], residents.starts[cell + 1], _SIDE)
+            size, stop = (
+                _SIDE**2 // min(max(own.stop - own.start, 64), _SIDE),
+                visitors.starts[cell + 1] - first,
+            )
+            for start in range(visitors.starts[cell] - first, stop, size):
+                search.compare(block, slice(start, min(start + size, stop)), own)
+    return search.matches()
+
+
+@lru_cache(maxsize=256)
+def _buffers(thread: int, head: int) -> list[NDArray[np.float32]]:
+    shapes = _SIDE**2 + MOST_LANES, (_SIDE**2 // 64, head), (_SIDE, head)
+    return [np.empty(shape, np.float32) for shape in shapes]
+
+
+def _at_least_apart(points: NDArray[np.float32], distance: float) -> NDArray[np.float32]:
+    is_kept = np.ones(len(points), bool)
+    for start, stop in spans(len(points), _SIDE):
+        is_close = np.tril(_distances(points[start:stop], points[:stop]) <= distance**2, start - 1)
+        for row in np.flatnonzero(is_close.any(axis=1)):
+            is_kept[start + row] = not (is_close[row] & is_kept[:stop]).any()
+    return points[is_kept]
+
+
+def _distances(rows: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
+    with _one_thread():
+        return _faiss().pairwise_distances(rows, others)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Jobs already run side by side, so faiss must not start threads of its own."""
+    before = _faiss().omp_get_max_threads()
+    _faiss().omp_set_num_threads(1)
+    try:
+        yield
+    finally:
+        _faiss().omp_set_num_threads(before)
+
+
+@cache
+def _faiss() -> Any:
+    """Its own OpenBLAS takes a CPU that it doesn't know for an ancient one, unless it is told."""
+    features, name = current_target().features, "OPENBLAS_CORETYPE"
+    is_told = name not in os.environ and {"avx2", "fma"} <= features
+    if is_told:
+        os.environ[name] = (
+            "SkylakeX" if {"avx512bw", "avx512vl", "avx512dq"} <= features else "Haswell"
+        )
+    try:
+        import faiss
+    finally:
+        if is_told:
+            del os.environ[name]
+    return faiss

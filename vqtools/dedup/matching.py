@@ -1,118 +1,169 @@
-"""Compares blocks of rows with faiss, and decides which rows are dropped."""
+"""Finds the pairs of rows that match, by comparing all of them, or a block at a time with faiss."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from threading import get_ident
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.dedup.cells import Block, squared_distances
-from vqtools.dedup.directions import Directions
-from vqtools.engine.rows import Indices
-from vqtools.runtime.parallel import run, spans
+from vqtools.dedup.codes import Coder, Codes
+from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels.layout import Rule, Scratch, Side, Sparse, Tally
+from vqtools.dedup.vectors import Numbers, Vectors
+from vqtools.engine.kernel_step import aligned, source_of
+from vqtools.engine.kernels.layout import padded
+from vqtools.engine.rows import Doubles
+from vqtools.native.target import MOST_LANES, current_target
+from vqtools.runtime.parallel import checkpoint, run, spans
 
-KEPT = -1
+EVERY = 2**31 - 1
 
-_MOST_PAIRS = 1 << 22  # Held at once.
-_BLOCKS_AT_ONCE = 32
-_MARGIN = 2e-5  # float32 similarities this close to the threshold are measured again.
-
-
-class Pairs(NamedTuple):
-    query: Indices
-    base: Indices
-    similarity: NDArray[np.float32]
+_QUERIES, _AREA = 512, 1 << 20  # Of a block.
 
 
-@dataclass
-class Matcher:
-    """Finds pairs at or above the threshold. Within one set, `base` is the earlier row."""
+class Matches(NamedTuple):
+    pairs: Numbers  # (pair, 2): a query and a base row.
+    distances: Doubles  # Squared.
+    full: Numbers  # The queries that stopped early.
+    compared: int
 
-    queries: Directions
-    base: Directions
-    threshold: float
-    compared: int = field(default=0, init=False)
-
-    @property
-    def is_one_set(self) -> bool:
-        return self.queries is self.base
-
-    def best_matches(self, blocks: list[Block]) -> Pairs:
-        """For each query that has any, its most similar base row."""
-        self._count(blocks)
-        return _best(_joined(run(lambda block: _best(self._match(block)), blocks)))
-
-    def all_matches(self, blocks: list[Block]) -> Pairs | None:
-        """Every pair, or None as soon as there prove to be too many to hold."""
-        found: list[Pairs] = []
-        for start, stop in spans(len(blocks), _BLOCKS_AT_ONCE):
-            self._count(blocks[start:stop])
-            found += run(self._match, blocks[start:stop])
-            if sum(len(pairs.query) for pairs in found) > _MOST_PAIRS:
-                return None
-        return _joined(found)
-
-    def _count(self, blocks: list[Block]) -> None:
-        self.compared += sum(len(queries) * len(base) for queries, base in blocks)
-
-    def _match(self, block: Block) -> Pairs:
-        queries, base = block
-        squared = squared_distances(self.queries.unit(queries), self.base.unit(base))
-        hits = np.flatnonzero(squared <= 2 * (1 - self.threshold + _MARGIN))
-        query, match = queries[hits // len(base)], base[hits % len(base)]
-        similarity, passes = 1 - squared.ravel()[hits] / np.float32(2), np.ones(len(hits), bool)
-        if self.is_one_set:
-            passes = query != match
-        unsure = np.flatnonzero(passes & (similarity < self.threshold + _MARGIN))
-        exact = self.queries.cosines(query[unsure], self.base, match[unsure])
-        passes[unsure] = exact >= self.threshold - 1e-12
-        if self.is_one_set:
-            query, match = np.maximum(query, match), np.minimum(query, match)
-        return Pairs(query[passes], match[passes], similarity[passes])
+    @staticmethod
+    def joined(parts: Sequence["Matches"]) -> "Matches":
+        *arrays, compared = zip(_NONE, *parts, strict=True)
+        pairs, distances, full = map(np.concatenate, arrays)
+        return Matches(pairs, distances, full, sum(compared))
 
 
-def keep_first(
-    matcher: Matcher, blocks: Callable[[Indices, Indices], list[Block]], rows: Indices, of: Indices
-) -> None:
-    """Drop each of `rows` that matches an earlier one that is kept, by setting its `of`."""
-    while len(rows):
-        pairs = matcher.all_matches(blocks(rows, rows))
-        if pairs is not None:
-            _drop_in_order(pairs, of)
-            return
-        # A large family has too many pairs. Its first few members soon drop the rest.
-        first, rest = np.split(rows, [max(1, len(rows) // 4)])
-        keep_first(matcher, blocks, first, of)
-        best = matcher.best_matches(blocks(rest, first[of[first] == KEPT]))
-        of[best.query] = best.base
-        rows = rest[of[rest] == KEPT]
+_NONE = Matches(np.zeros((0, 2), np.int32), np.zeros(0), np.zeros(0, np.int32), 0)
 
 
-def _drop_in_order(pairs: Pairs, of: Indices) -> None:
-    """A row's fate is settled before any later row asks about it, so chains don't collapse."""
-    order = _ranking(pairs)
-    matches = of.data  # Plain ints: several times quicker than NumPy's in a loop.
-    for start, stop in spans(len(order), 1 << 18):
-        some = order[start:stop]
-        for later, earlier in zip(
-            pairs.query[some].tolist(), pairs.base[some].tolist(), strict=True
-        ):
-            if matches[later] == KEPT and matches[earlier] == KEPT:
-                matches[later] = earlier
+class Wanted(NamedTuple):
+    most: int  # For each query.
+    best_only: bool = False
 
 
-def _ranking(pairs: Pairs) -> Indices:
-    """By query, then most similar first, then earliest first."""
-    return np.lexsort((pairs.base, -pairs.similarity, pairs.query))
+def side_of(vectors: Vectors, codes: Codes, keys: NDArray[np.int64]) -> Side:
+    factors = np.ones(len(vectors))
+    if vectors.is_cosine:
+        np.divide(1, codes.lengths, out=factors, where=codes.lengths > 0)
+    sparse = Sparse(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
+    if (matrix := vectors.sparse) is not None:
+        sparse = Sparse(matrix.starts, matrix.features, matrix.values)
+    heads = codes.heads.view(np.int32)
+    return Side(source_of(vectors.rows), factors, sparse, heads, codes.norms, codes.tails, keys)
 
 
-def _best(pairs: Pairs) -> Pairs:
-    order = _ranking(pairs)
-    firsts = order[np.flatnonzero(np.diff(pairs.query[order], prepend=-1))]
-    return Pairs(pairs.query[firsts], pairs.base[firsts], pairs.similarity[firsts])
+def packed(
+    heads: NDArray[np.int32], norms: NDArray[np.float32], rows: Numbers
+) -> NDArray[np.int32]:
+    tile = current_target().tile
+    tiles = aligned((-(-len(rows) // tile), heads.shape[1] + 2, tile), np.int32)
+
+    def pack(span: tuple[int, int]) -> None:
+        kernels().pack(heads, norms, rows[slice(*span)], tiles[span[0] // tile :])
+
+    run(pack, spans(len(rows), 1 << 16))
+    return tiles
 
 
-def _joined(parts: list[Pairs]) -> Pairs:
-    empty = Pairs(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
-    return Pairs(*map(np.concatenate, zip(empty, *parts, strict=True)))
+class Matcher(NamedTuple):
+    """Lists of rows are always in the order of their keys."""
+
+    queries: Side
+    base: Side
+    is_one_set: bool  # Then a query matches only earlier rows.
+    reach: float  # The squared distance that makes a match.
+    coder: Coder
+    errors: tuple[float, float]  # The most that rounding moves a pair's heads, and its tails.
+    stretch: float  # The most that a distance is overstated before coding.
+
+    def rule(self, wanted: Wanted, both_ways: bool = False) -> Rule:
+        to_code, tail_step = (
+            self.coder.head_scale * self.stretch,
+            self.coder.head_scale / self.coder.tail_scale,
+        )
+        head_reach = int(min(math.sqrt(self.reach) * to_code + self.errors[0], 1000) ** 2) + 0.5
+        refused = (0, 0 if both_ways else EVERY) if self.is_one_set else (0, -1)
+        slack = math.hypot(self.errors[0], self.errors[1] * tail_step)
+        return Rule(self.reach, head_reach, to_code, slack, tail_step**2, *refused, *wanted)
+
+    def eligible(self, queries: Numbers, base: Numbers) -> tuple[int, int]:
+        """The stretch of `base` that the queries' groups and turns leave open."""
+        first, last = int(self.queries.keys[queries[0]]), int(self.queries.keys[queries[-1]])
+        ends = first >> 32 << 32, last if self.is_one_set else last | 0xFFFFFFFF
+        start, stop = (bisect_left(base, end, key=self.base.keys.__getitem__) for end in ends)
+        return start, stop
+
+    def exactly(self, queries: Numbers, base: Numbers, wanted: Wanted) -> Matches:
+        """Misses nothing, until a query has all that it wants. It meets the earliest rows first."""
+        if not len(queries):
+            return Matches.joined([])
+        base = base[slice(*self.eligible(queries, base))]
+        rule, size = self.rule(wanted), min(max(len(queries) // 8, 64), _QUERIES)
+        tiles = packed(self.base.heads, self.base.norms, base)
+        lanes, width = tiles.shape[2], _AREA // size // MOST_LANES * MOST_LANES
+
+        def match(span: tuple[int, int]) -> Matches:
+            search = Search(self, rule, queries[slice(*span)])
+            four = np.empty((self.base.heads.shape[1], 4), np.int32)
+
+            def screen(places: Numbers, queries: Numbers, start: int, stop: int) -> int:
+                block = places, queries, base[start:stop], tiles[start // lanes :], four
+                return kernels().screen(*search.context, *block)
+
+            start, stop = self.eligible(search.queries, base)
+            search.compare(screen, slice(None), range(start - start % lanes, stop, width))
+            return search.matches()
+
+        return Matches.joined(run(match, spans(len(queries), size)))
+
+
+class Search:
+    """Some queries on one thread, meeting base rows a block at a time."""
+
+    def __init__(self, matcher: Matcher, rule: Rule, queries: Numbers) -> None:
+        self.matcher, self.queries = matcher, queries
+        tally = Tally(np.zeros(len(queries), np.int32), np.empty((len(queries), 2)))
+        tally.reaches[:] = rule.reach, (math.sqrt(rule.reach) * rule.to_code + rule.slack) ** 2
+        self._scratch = _scratch(get_ident(), matcher.queries.source.columns)
+        self._rule, self._tally, self._compared = rule, tally, 0
+        self._pairs, self._distances = [_NONE.pairs], [_NONE.distances]
+        self._places = np.arange(len(queries), dtype=np.int32)
+        self.context = matcher.queries, matcher.base, rule, tally, self._scratch
+
+    def compare(self, block: Callable[..., int], some: slice, stretch: range) -> None:
+        """Take `some` of the queries through a stretch of base rows, a step at a time.
+
+        `block` takes places, their queries, and a start and a stop; it counts the pairs found.
+        """
+        places, queries = self._places[some], self.queries[some]
+        for start in stretch:
+            checkpoint()
+            stop = min(start + stretch.step, stretch.stop)
+            self._compared += len(places) * (stop - start)
+            if found := block(places, queries, start, stop):
+                self._pairs.append(self._scratch.pairs[:found].copy())
+                self._distances.append(self._scratch.distances[:found].copy())
+            if stop < stretch.stop and (found or self._rule.best_only):
+                places = places[self._tally.counts[places] < self._rule.most]
+                if not len(queries := self.queries[places]):
+                    break
+
+    def matches(self) -> Matches:
+        full = self.queries[self._tally.counts >= self._rule.most]
+        return Matches(
+            np.concatenate(self._pairs), np.concatenate(self._distances), full, self._compared
+        )
+
+
+@lru_cache(maxsize=256)
+def _scratch(thread: int, columns: int) -> Scratch:
+    """Room for every pair of a block, of which only the part that is used takes memory."""
+    pairs, lanes = np.empty((_AREA, 2), np.int32), np.empty(4 * MOST_LANES, np.float32)
+    return Scratch(
+        np.zeros((5, padded(columns))), np.zeros(5, np.int64), pairs, np.empty(_AREA), lanes
+    )

@@ -1,185 +1,139 @@
 """Near-duplicates: collapse copies, cluster, compare inside clusters, and check the recall."""
 
-import logging
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+import os
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
-from vqtools.data.dataset import Dataset, Reading
-from vqtools.data.loading import load
-from vqtools.data.vectors import vectors_of
-from vqtools.dedup.cells import Block, Cells, all_pairs
-from vqtools.dedup.directions import Directions
-from vqtools.dedup.matching import KEPT, Matcher, keep_first
+from vqtools.data.dataset import Reading
+from vqtools.data.loading import check_results
+from vqtools.data.subsets import subset_paths, write_subset
+from vqtools.dedup.deciding import Fates
+from vqtools.dedup.index import Index, build_index, is_exact_cheaper
+from vqtools.dedup.inputs import Named, codes_of, load_inputs
+from vqtools.dedup.judging import random_pairs, stricter_counts
+from vqtools.dedup.kernels import compile_if_needed
+from vqtools.dedup.limit import Limit
+from vqtools.dedup.pairs import write_pairs
+from vqtools.dedup.priority import Priority
+from vqtools.dedup.recall import Recall
+from vqtools.dedup.result import Duplicates
+from vqtools.dedup.searching import search_clusters, search_exactly
 from vqtools.engine.rows import Doubles, Indices
-from vqtools.errors import InputError, naming, require
+from vqtools.errors import require
 from vqtools.runtime import progress
 from vqtools.runtime.parallel import use_threads
-
-_FIRST_PROBES = 16
-_FEWEST_CHECKED, _MOST_CHECKED = 1000, 8000
-_EXACT_BASE_ROWS = 8000  # Clustering and its check cost as much as this many comparisons a row.
-
-
-@dataclass(frozen=True)
-class Duplicates:
-    keep: NDArray[np.bool_]
-    duplicate_of: Indices  # The kept row that this one matches, or -1.
-    similarity: Doubles  # The cosine with that row, or NaN.
-    recall: float  # The share of near-duplicates found, identical copies aside.
-    recall_interval: tuple[float, float]  # 95% confidence.
-    search: str
-    pairs_compared: int
-    data: Dataset = field(repr=False)
-
-    @property
-    def rows(self) -> int:
-        return len(self.keep)
-
-    @property
-    def kept(self) -> int:
-        return int(self.keep.sum())
 
 
 def find_duplicates(
     data: Any,
     *,
-    threshold: float = 0.95,
+    threshold: float | None = None,
+    max_distance: float | None = None,
     against: Any = None,
     recall: float = 0.99,
     search: Literal["auto", "clusters", "exact"] = "auto",
-    cluster_size: int = 200,
+    cluster_size: int | None = None,
+    keep: str = "first",
+    within: str | None = None,
+    label: str | None = None,
+    id: str | None = None,
+    ids: Any = None,
+    against_ids: Any = None,
+    pairs: str | os.PathLike[str] | None = None,
+    write_kept: str | os.PathLike[str] | None = None,
     seed: int = 0,
     threads: int | None = None,
     **reading: Any,
 ) -> Duplicates:
-    """Drop each row whose cosine with an earlier, kept row is at least `threshold`.
+    """Drop each row whose cosine with an earlier, kept row is at least `threshold` (0.95).
 
-    With `against`, drop instead each row that matches a row of that set, which `duplicate_of`
-    then indexes. The search widens until the measured recall reaches `recall`.
-    `reading` takes the fields of `Reading`: array, vector, columns, ignore, encoding, decimal.
+    max_distance: in place of a cosine, the greatest Euclidean distance.
+    against: drop instead each row that matches a row of this set, which `duplicate_of` indexes.
+    recall: the search widens until its measured recall reaches this.
+    keep: which rows come first: first, max:COLUMN, min:COLUMN, central or farthest.
+    within: compare only rows that agree in this column.
+    label: mark duplicates that disagree in this column.
+    id, ids, against_ids: the column of ids; and a file, sequence or table beside each set.
+    pairs, write_kept: where to write every matching pair, and the kept rows.
+    `reading` takes the fields of `Reading`: vector, columns, text, encoding and so on.
     """
-    require(0 < threshold <= 1, f"threshold is a cosine, above 0 and at most 1, not {threshold}.")
+    limit, priority, options = (
+        Limit.of(threshold, max_distance),
+        Priority.of(keep),
+        Reading(**reading),
+    )
     require(0 < recall <= 1, f"recall must be above 0 and at most 1, not {recall}.")
     require(search in ("auto", "clusters", "exact"), "search is auto, clusters or exact.")
-    require(cluster_size >= 1, f"cluster_size must be 1 or more, not {cluster_size}.")
-    options = Reading(**reading)
+    require(cluster_size is None or cluster_size >= 1, "cluster_size must be 1 or more.")
+    require(
+        against is None or keep == "first", "Against a reference, there is no order to keep by."
+    )
+    require(against is not None or against_ids is None, "There are ids for a reference, but none.")
+    kept_paths = subset_paths(data, Path(write_kept)) if write_kept else []
+    check_results(
+        [Path(pairs)] if pairs else [], kept_paths, (data, against, ids, against_ids), force=True
+    )
+    sources, rng = (
+        [(data, ids), (against, against_ids)][: 1 + (against is not None)],
+        np.random.default_rng(seed),
+    )
     with use_threads(threads):
-        dataset = load(data, options)
-        queries = base = _directions(dataset, options)
-        if against is not None:
-            reference = load(against, options, "the reference")
-            base = _directions(reference, options)
-            if base.vectors.shape[1] != queries.vectors.shape[1]:
-                raise InputError(
-                    f"{dataset.name} has {queries.vectors.shape[1]} dimensions, but "
-                    f"{reference.name} has {base.vectors.shape[1]}."
-                )
-        job = _Job(Matcher(queries, base, threshold), np.random.default_rng(seed))
+        inputs = load_inputs(
+            sources, options, Named(id, within, label, priority.column), limit.is_cosine
+        )
+        groups, labels = codes_of(inputs, within), codes_of(inputs, label)
         if search == "auto":
-            is_small = min(len(job.query_rows), len(job.base_rows)) <= _EXACT_BASE_ROWS
-            search = "exact" if is_small or recall == 1 else "clusters"
-        if search == "exact" or recall == 1 or not len(job.base_rows):
-            of, measured = job.decide(job.every_pair), (1.0, 1.0, 1.0)
-        else:
-            of, measured = job.search_clusters(cluster_size, recall, seed)
-        of = job.with_copies(of)
-        dropped = np.flatnonzero(of != KEPT)
-        similarity = np.full(len(of), np.nan)
-        similarity[dropped] = queries.cosines(dropped, base, of[dropped])
-    compared = job.matcher.compared
+            is_cheap = not cluster_size and is_exact_cheaper(groups)
+            search = "exact" if recall == 1 or pairs or is_cheap else "clusters"
+        compile_if_needed()
+        with threadpool_limits(1, "blas"):  # Jobs bring their own threads.
+            is_exact = search == "exact" or recall == 1
+            index = build_index(inputs, groups, limit, priority, is_exact, rng)
+            if is_exact or not (len(index.queries) and len(index.base)):
+                with progress.stage("Comparing"):
+                    fates, measured = (
+                        search_exactly(index.matcher, index.queries, index.base),
+                        Recall(),
+                    )
+            else:
+                fates, measured = search_clusters(
+                    index.matcher, index.queries, index.base, cluster_size, recall, rng
+                )
+            matches, distances = _with_copies(index, fates)
+            with progress.stage("Trying stricter limits"):
+                stricter = stricter_counts(index, fates, distances, limit)
+            if pairs:
+                write_pairs(Path(pairs), index, inputs, limit, rng)
+        is_dropped = matches >= 0
+        if kept_paths:
+            write_subset(inputs[0].dataset, ~is_dropped, kept_paths, options)
     return Duplicates(
-        of == KEPT, of, similarity, measured[1], measured[::2], search, compared, dataset
+        duplicate_of=matches,
+        recall=measured.value,
+        recall_interval=measured.interval,
+        missed_at_most=measured.missed_at_most,
+        search=search,
+        pairs_compared=fates.compared,
+        copies=int((is_dropped & (index.firsts != np.arange(len(matches)))).sum()),
+        zeros=index.zeros,
+        stricter=stricter,
+        random_pairs=random_pairs(index, limit),
+        label_conflict=is_dropped & (labels[0] != labels[-1][matches]) if label else None,
+        limit=limit,
+        _values=np.where(is_dropped, limit.measured(distances), np.nan),
+        _inputs=inputs,
+        _label=label,
     )
 
 
-def _directions(dataset: Dataset, options: Reading) -> Directions:
-    vectors = vectors_of(dataset, options)
-    with naming(dataset.name), progress.stage("Checking rows"):
-        directions = Directions(vectors)
-    if zeros := int(directions.is_zero.sum()):
-        message = "%s: rows of zeros have no direction, so they match nothing. There are %d."
-        logging.getLogger("vqtools").warning(message, dataset.name, zeros)
-    return directions
-
-
-class _Job:
-    """One search, over the rows that are neither zero nor a copy of an earlier one."""
-
-    def __init__(self, matcher: Matcher, rng: np.random.Generator) -> None:
-        self.matcher, self._rng = matcher, rng
-        self._firsts = matcher.queries.first_copies()
-        self.query_rows = self.base_rows = _distinct(matcher.queries, self._firsts)
-        if not self.matcher.is_one_set:
-            self.base_rows = _distinct(matcher.base, matcher.base.first_copies())
-
-    def every_pair(self, queries: Indices, base: Indices) -> list[Block]:
-        blocks = all_pairs(queries, base)
-        return [(a, b) for a, b in blocks if a[-1] > b[0]] if self.matcher.is_one_set else blocks
-
-    def decide(self, blocks: Callable[[Indices, Indices], list[Block]]) -> Indices:
-        """For each row, the row that it duplicates among those that `blocks` pairs it with."""
-        of = np.full(len(self.matcher.queries), KEPT)
-        with progress.stage("Comparing"):
-            if self.matcher.is_one_set:
-                keep_first(self.matcher, blocks, self.query_rows, of)
-            else:
-                best = self.matcher.best_matches(blocks(self.query_rows, self.base_rows))
-                of[best.query] = best.base
-        return of
-
-    def search_clusters(
-        self, cluster_size: int, recall: float, seed: int
-    ) -> tuple[Indices, tuple[float, float, float]]:
-        """Probe more and more neighbouring clusters, until the recall is met."""
-        with progress.stage("Clustering"):
-            cells = Cells.fit(self.matcher.base, self.base_rows, cluster_size, seed)
-        k, count, probes = len(cells.centroids), _FIRST_PROBES, np.zeros((0, 0), np.int32)
-        count = min(count, 1 + k // 8)
-        while count < k:
-            if count > probes.shape[1]:
-                with progress.stage("Finding neighbouring clusters"):
-                    probes = cells.nearest(self.matcher.queries, min(2 * count, k))
-            of = self.decide(partial(cells.blocks, probes[:, :count]))
-            measured, is_met = self._check(of, recall)
-            if is_met:
-                return of, measured
-            count *= 2
-        return self.decide(self.every_pair), (1.0, 1.0, 1.0)
-
-    def with_copies(self, of: Indices) -> Indices:
-        """A copy shares its first's match, or within one set matches its first."""
-        shared = of[self._firsts]
-        is_copy = self._firsts != np.arange(len(of))
-        return np.where(is_copy & (shared == KEPT) & self.matcher.is_one_set, self._firsts, shared)
-
-    def _check(self, of: Indices, target: float) -> tuple[tuple[float, float, float], bool]:
-        """Search exactly for a sample of kept rows. Gives the recall's low end, value and top."""
-        kept = self.query_rows[of[self.query_rows] == KEPT]
-        found = len(self.query_rows) - len(kept)
-        # One huge family would make any recall look good, so the target is met without its bulk.
-        modest = int(np.unique(of[of != KEPT], return_counts=True)[1].clip(max=20).sum())
-        wanted = 10 * len(kept) / ((1 - target) * max(modest, 1))  # Ten misses, if just on target.
-        size = int(min(max(wanted, _FEWEST_CHECKED), _MOST_CHECKED, len(kept)))
-        sample = np.sort(self._rng.choice(kept, size, replace=False))
-        with progress.stage("Measuring recall"):
-            blocks = self.every_pair(sample, kept if self.matcher.is_one_set else self.base_rows)
-            missed = np.isin(self.matcher.best_matches(blocks).query, sample).sum()
-
-        def recall_at(deviations: float, found: int = found) -> float:
-            z = deviations * math.sqrt(1 - size / max(len(kept), 1))
-            count = missed + z * z / 2 + z * math.sqrt(missed + z * z / 4)  # A Poisson score bound.
-            total = found + count * len(kept) / max(size, 1)
-            return float(found / total) if total > 1e-9 else 1.0
-
-        is_met = not missed or min(recall_at(1), recall_at(0, modest)) >= target
-        return (recall_at(1.96), recall_at(0), min(recall_at(-1.96), 1.0)), is_met
-
-
-def _distinct(directions: Directions, firsts: Indices) -> Indices:
-    return np.flatnonzero((firsts == np.arange(len(firsts))) & ~directions.is_zero)
+def _with_copies(index: Index, fates: Fates) -> tuple[Indices, Doubles]:
+    """A copy shares its first's match, or within one set matches its first if that is kept."""
+    firsts = index.firsts
+    matches, distances = fates.of[firsts].astype(np.int64), fates.distances[firsts]
+    if index.matcher.is_one_set:
+        is_of_first = (matches < 0) & (firsts != np.arange(len(firsts)))
+        matches[is_of_first], distances[is_of_first] = firsts[is_of_first], 0
+    return matches, distances

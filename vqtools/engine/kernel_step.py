@@ -48,7 +48,7 @@ class KernelStep(Step):
         super().__init__(rows)
         self._adapts, self._passes = quantized is None, 0
         self._kernels = load(KERNELS)
-        self._source = _source(rows)
+        self._source = source_of(rows)
         self._use(bool(quantized))
 
     def over(self, rows: Rows) -> Step:
@@ -148,7 +148,7 @@ class KernelStep(Step):
         self._kernels.move(self._source, start, stop, self._scratch(0), state, tally)
 
 
-def _source(rows: Rows) -> Source:
+def source_of(rows: Rows) -> Source:
     array = rows.array
     return Source(
         address=array.ctypes.data,
@@ -171,27 +171,27 @@ def _depth(columns: int, quantized: bool) -> int:
 def _tiles(count: int, columns: int, quantized: bool) -> Tiles:
     tile = current_target().tile
     tiles = -(-count // tile)
-    words = _aligned((tiles, _depth(columns, quantized), tile), np.int32)
-    return Tiles(words, _aligned((tiles, 4, tile), np.float32), quantized)
+    words = aligned((tiles, _depth(columns, quantized), tile), np.int32)
+    return Tiles(words, aligned((tiles, 4, tile), np.float32), quantized)
 
 
 @lru_cache(maxsize=256)
 def _scratch(thread: int, columns: int, quantized: bool, k_bits: int) -> Scratch:
     tile, width = current_target().tile, padded(columns)
-    block = _aligned((tile, width), np.float64)
+    block = aligned((tile, width), np.float64)
     block[:] = 0  # Kernels never write the padding.
     return Scratch(
         block=block,
-        columns=_aligned((width, tile), np.float32),
-        scores=_aligned((1 << k_bits, tile), np.float32),
-        lanes=_aligned((4, tile), np.float32),
-        labels=_aligned((tile,), np.int32),
+        columns=aligned((width, tile), np.float32),
+        scores=aligned((1 << k_bits, tile), np.float32),
+        lanes=aligned((4, tile), np.float32),
+        labels=aligned((tile,), np.int32),
         distances=np.empty(tile),
         tile=_tiles(tile, columns, quantized),
     )
 
 
-def _aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+def aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no vector load straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from vqtools.data.dataset import Reading
+from vqtools.data.dataset import Reading, name_key
 from vqtools.data.features import Scale
 from vqtools.data.loading import load
 from vqtools.errors import require
@@ -24,4 +24,14 @@ def obtain_model(source: Any, options: Reading, scale: Scale, k: int | None, see
         k is None and scale == "auto" and not options.columns and not options.ignore,
         "A model has its own clusters, scale and columns: leave out k, scale, columns and ignore.",
     )
-    return source if isinstance(source, Model) else load_model(source)
+    model = source if isinstance(source, Model) else load_model(source)
+    text = model.features.text
+    is_own = (
+        text
+        and name_key(options.text or text.column) == name_key(text.column)
+        and not options.encoder
+    )
+    require(
+        is_own or not options.text, "A model has its own way with text: leave out text and encoder."
+    )
+    return model

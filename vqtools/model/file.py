@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from vqtools.data.features import Column, Features
+from vqtools.data.text import TextStep
 from vqtools.errors import InputError, reading
 from vqtools.model.fitted import Model
 from vqtools.runtime.atomic import atomic_write
 
-FORMAT, VERSION = "vqtools-model", 1
+FORMAT, VERSION = "vqtools-model", 2  # Version 2 added `features.text`.
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -49,7 +50,9 @@ def _model(document: dict[str, Any]) -> Model:
     stored = document["features"]
     columns = [Column(**column) for column in stored["columns"]]
     center, spread = np.array(stored["center"], float), np.array(stored["spread"], float)
-    features = Features(**stored | {"columns": columns, "center": center, "spread": spread})
+    text = TextStep(**stored["text"]) if stored.get("text") else None
+    parts = {"columns": columns, "center": center, "spread": spread, "text": text}
+    features = Features(**stored | parts)
     centroids, sizes = np.array(document["centroids"], float), np.array(document["sizes"], np.int64)
     distances = np.array(document["distances"], float)
     if (

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 # A C-contiguous array, with its element type and number of axes.
 Bytes1 = Annotated[NDArray[np.uint8], "uint8", 1]
 Bytes2 = Annotated[NDArray[np.uint8], "uint8", 2]
+Codes2 = Annotated[NDArray[np.int8], "int8", 2]
 Ints1 = Annotated[NDArray[np.int32], "int32", 1]
 Ints2 = Annotated[NDArray[np.int32], "int32", 2]
 Ints3 = Annotated[NDArray[np.int32], "int32", 3]

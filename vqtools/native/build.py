@@ -132,9 +132,10 @@ def _optimize(module: llvm.ModuleRef, entries: set[str]) -> None:
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name not in entries:
             symbol.linkage = "internal"
-    for function in _shared:
-        for compiled in function.overloads.values():
-            module.get_function(compiled.fndesc.llvm_func_name).add_function_attribute("noinline")
+    names = {each.fndesc.llvm_func_name for shared in _shared for each in shared.overloads.values()}
+    for symbol in module.functions:
+        if symbol.name in names:
+            symbol.add_function_attribute("noinline")
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.loop_unrolling = True
     passes = llvm.create_pass_builder(current_target().machine(), tuning)

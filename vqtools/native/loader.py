@@ -76,7 +76,7 @@ def _fingerprint(module: str) -> str:
     spec = find_spec(module)
     if spec is None or spec.origin is None:
         raise ModuleNotFoundError(module)
-    for folder in (_HERE, Path(spec.origin).parent):
+    for folder in (_HERE, _HERE.parent / "engine" / "kernels", Path(spec.origin).parent):
         for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()[:20]

@@ -20,7 +20,7 @@ from vqtools.native.target import current_target
 TARGET = current_target()
 TILE = TARGET.tile
 # x86 multiplies unsigned bytes by signed ones, so rows are stored with 128 added.
-ROW_BYTES_ARE_UNSIGNED = TARGET.byte_dot != "sdot"
+ROW_OFFSET = 0 if TARGET.byte_dot == "sdot" else -0x7F7F7F80
 
 _I8, _I16, _I32, _I64 = (ir.IntType(width) for width in (8, 16, 32, 64))
 _SHAPES = {
@@ -255,6 +255,30 @@ def byte_quad(_: Any, word: Any) -> Any:
 
 
 @intrinsic
+def widen_bytes(_: Any, words: Any, place: Any, out: Any) -> Any:
+    """Write the 16 signed bytes from `words[place]` on as floats, from `out[4 * place]` on."""
+    narrow, wide = ir.VectorType(_I8, 16), ir.VectorType(ir.FloatType(), 16)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        source = _pointer(context, builder, words, values[0], values[1], narrow)
+        target = _pointer(context, builder, out, values[2], builder.mul(values[1], _I64(4)), wide)
+        builder.store(builder.sitofp(builder.load(source, align=4), wide), target, align=4)
+
+    return types.void(words, types.int64, out), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any) -> Any:
+    """Have the start of `array` brought into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        start = _pointer(context, builder, array, values[0], _I64(0), _I8)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array), emit
+
+
+@intrinsic
 def quad(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     def emit(builder: Any, *numbers: Any) -> Any:
         vector = QUAD.llvm(ir.Undefined)
@@ -315,6 +339,11 @@ def false_lanes(_: Any, mask: Any) -> Any:
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), _plain(lambda builder, x: builder.cttz(x, ir.IntType(1)(0)))
+
+
+@intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), _plain(ir.IRBuilder.ctpop)
 
 
 @intrinsic

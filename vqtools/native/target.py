@@ -6,6 +6,8 @@ from functools import cache, cached_property
 
 import llvmlite.binding as llvm
 
+MOST_LANES = 64  # In a tile, on any CPU.
+
 
 @dataclass(frozen=True)
 class Target:

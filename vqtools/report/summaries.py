@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from vqtools.data.features import Features
-    from vqtools.dedup import Duplicates
     from vqtools.drift import Drift
     from vqtools.outliers import Outliers
     from vqtools.quantize.batch import Batch, Written
@@ -51,8 +50,8 @@ def quantize_summary(batch: Batch) -> Summary:
         lines.append(f"Passed over {batch.other_files:,}: not of an image format that is read.")
     if batch.failed and lines:
         lines.append(f"{len(batch.failed):,} failed.")
-    facts = _facts(batch, ("bytes_in", "bytes_out", "other_files")) | {"quality": mean}
-    lists = _facts(batch, ("images", "failed", "skipped"))
+    facts = facts_of(batch, ("bytes_in", "bytes_out", "other_files")) | {"quality": mean}
+    lists = facts_of(batch, ("images", "failed", "skipped"))
     return Summary(
         lines, {key: [row._asdict() for row in rows] for key, rows in lists.items()} | facts
     )
@@ -70,20 +69,6 @@ def _outcome(image: Written) -> str:
     return ", ".join(parts)
 
 
-def dedup_summary(result: Duplicates, threshold: float) -> Summary:
-    dropped = result.rows - result.kept
-    low, high = result.recall_interval
-    measured = "nothing was missed" if low == 1 else f"95% interval {low:.1%} to {high:.1%}"
-    lines = [
-        f"Keep {result.kept:,} of {result.rows:,} rows. "
-        f"Drop {dropped:,} ({dropped / result.rows:.1%}), at cosine {threshold:g} or more.",
-        f"Recall {result.recall:.1%} ({measured}).",
-        f"Search: {result.search}, {result.pairs_compared:,} pairs compared.",
-    ]
-    names = ("rows", "kept", "recall", "recall_interval", "search", "pairs_compared")
-    return Summary(lines, _facts(result, names) | {"threshold": threshold})
-
-
 def outliers_summary(result: Outliers) -> Summary:
     lines = [
         f"Flagged {result.flagged:,} of {result.rows:,} rows ({result.flagged / result.rows:.1%}): "
@@ -93,7 +78,7 @@ def outliers_summary(result: Outliers) -> Summary:
     for row in flagged[(-result.score[flagged]).argsort(kind="stable")[:5]]:
         lines.append(f"  row {row}, score {result.score[row]:.4g}: {result.reason[row]}")
     features = _features_summary(result.model.features, result.missing)
-    facts = _facts(result, ("rows", "flagged", "threshold", "percentile"))
+    facts = facts_of(result, ("rows", "flagged", "threshold", "percentile"))
     return Summary(
         lines + features.lines, facts | {"k": len(result.model.centroids)} | features.facts
     )
@@ -113,7 +98,7 @@ def drift_summary(result: Drift) -> Summary:
         ),
     ]
     features = _features_summary(result.model.features, result.missing)
-    facts = _facts(result, ("drift", "p_value", "moved", "unfamiliar", "rows"))
+    facts = facts_of(result, ("drift", "p_value", "moved", "unfamiliar", "rows"))
     facts["clusters"] = list(map(asdict, result.clusters))
     return Summary(lines + features.lines, facts | features.facts)
 
@@ -121,7 +106,7 @@ def drift_summary(result: Drift) -> Summary:
 def _features_summary(features: Features, missing: dict[str, int]) -> Summary:
     from vqtools.data.dataset import listed
 
-    names = [column.name for column in features.columns]
+    names = [features.text.column] if features.text else [c.name for c in features.columns]
     lines = [
         f"Used {listed(names) or f'{len(features.center):,} columns'}. Scale: {features.scale}."
     ]
@@ -133,11 +118,11 @@ def _features_summary(features: Features, missing: dict[str, int]) -> Summary:
         counts = [f"{name} ({count:,})" for name, count in missing.items()]
         lines.append(f"Missing, and taken as the median: {listed(counts)}.")
     return Summary(
-        lines, {"columns": names, "missing": missing} | _facts(features, ("left_out", "scale"))
+        lines, {"columns": names, "missing": missing} | facts_of(features, ("left_out", "scale"))
     )
 
 
-def _facts(result: object, names: Sequence[str]) -> dict[str, Any]:
+def facts_of(result: object, names: Sequence[str]) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names}
 
 

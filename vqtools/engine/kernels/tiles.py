@@ -11,7 +11,7 @@ from vqtools.engine.kernels.layout import NORM, SLOP, START, UNIT, Scratch, Sour
 from vqtools.native.arguments import Floats2
 from vqtools.native.build import kernel, shared
 from vqtools.native.simd import (
-    ROW_BYTES_ARE_UNSIGNED,
+    ROW_OFFSET,
     TILE,
     broadcast,
     dot,
@@ -26,7 +26,6 @@ from vqtools.native.simd import (
 )
 
 _ROUNDER = 1.5 * 2**23  # Adding it rounds a float32, and leaves the integer in the low bits.
-_ROW_OFFSET = -0x7F7F7F80 if ROW_BYTES_ARE_UNSIGNED else 0  # 128 in each byte
 _UNDERFLOW = 1e-30
 
 
@@ -84,8 +83,8 @@ def _quantize(columns: Floats2, half_norm: Any, words: Any, as_centroids: bool) 
             if as_centroids:
                 negated = negated | ((ints(floats(_ROUNDER) - whole) & ints(255)) << ints(8 * byte))
         if as_centroids:
-            start = dot(start, ints(_ROW_OFFSET), negated)  # Cancels the offset of the rows.
-        store(words, depth * TILE, word if as_centroids else word ^ ints(_ROW_OFFSET))
+            start = dot(start, ints(ROW_OFFSET), negated)  # Cancels the offset of the rows.
+        store(words, depth * TILE, word if as_centroids else word ^ ints(ROW_OFFSET))
     return unit, start, lost * unit * unit
 
 

@@ -1,0 +1,160 @@
+"""Short codes whose distances never overstate those between rows, beyond a known rounding error.
+
+A row is projected on its principal axes. The first few make its head, with which all pairs are
+compared. Its tail is looked at only for pairs whose heads are close.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels.layout import HALF_LENGTH, HEAD_PEAK, TAIL_PEAK
+from vqtools.dedup.vectors import Vectors
+from vqtools.engine.rows import Doubles
+from vqtools.runtime.parallel import run, spans
+
+_WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
+_FEWEST_STEPS, _MOST_STEPS = 16, 200  # Of a head, in the distance that makes a match.
+_MOST_BYTES = 400 << 20  # Of codes, unless heads alone need more.
+
+
+class Coder(NamedTuple):
+    middle: Doubles
+    matrix: NDArray[Any]  # From a centred row to its head and tail, in steps.
+    head: int  # Bytes.
+    head_scale: float  # Steps to a unit of distance.
+    tail_scale: float
+
+
+class Codes(NamedTuple):
+    heads: NDArray[np.int8]
+    norms: NDArray[np.float32]
+    tails: NDArray[np.int8]
+    head_error: float  # The most that rounding moved any, in its own steps.
+    tail_error: float
+    lengths: Doubles  # Of the rows.
+    fingerprints: Doubles
+
+
+def fit_coder(
+    sample: Doubles,
+    radius: float,
+    rows: int,
+    pairs: float,
+    head_cost: Callable[[int], float],
+    rng: np.random.Generator,
+) -> Coder:
+    """For `rows` in all, among which a search for `radius` stands in for comparing `pairs`.
+
+    `head_cost` gives the nanoseconds that the search spends on heads of so many bytes.
+    """
+    middle = np.median(sample[:: 1 + len(sample) // 64], axis=0)
+    centred = sample - middle
+    lengths = np.linalg.norm(centred, axis=1)
+    # Working in units of the usual length, with wild rows drawn in, keeps float32 in range.
+    unit = float(np.quantile(lengths, 0.9)) or radius or 1.0
+    centred = (centred / np.maximum(lengths / 3, unit)[:, None]).astype(np.float32)
+    axes, reach = _principal_axes(centred, rng), min(max(radius / unit, 1e-9), 1e9)
+    head, whole = _widths(
+        centred[:1000] @ axes.astype(np.float32), reach, len(axes), rows, pairs, head_cost
+    )
+    axes = np.pad(axes, ((0, 0), (0, max(whole - axes.shape[1], 0))))
+    # Turning the head spreads its range evenly over its bytes.
+    head_axes = axes[:, :head] @ np.linalg.qr(rng.normal(size=(head, head)))[0]
+    heads, tails = (np.abs(centred[:1000] @ part) for part in (head_axes, axes[:, head:whole]))
+    scale = min(
+        _scale(heads, 0.999, HEAD_PEAK),
+        _scale(np.linalg.norm(heads, axis=1), 0.99, 1.3 * HALF_LENGTH),
+    )
+    scale = min(max(scale, _FEWEST_STEPS / reach), _MOST_STEPS / reach)
+    tail_scale = min(max(_scale(tails, 0.999, TAIL_PEAK), scale), 8 * scale)
+    matrix = np.hstack([head_axes * scale, axes[:, head:whole] * tail_scale]) / unit
+    is_coarse = scale < 2**11 and 1e-20 < unit < 1e20
+    matrix = matrix.astype(np.float32 if is_coarse else np.float64)
+    return Coder(middle, matrix, head, scale / unit, tail_scale / unit)
+
+
+def encode(vectors: Vectors, coder: Coder) -> Codes:
+    count, matrix = len(vectors), coder.matrix
+    heads, norms = np.empty((count, coder.head), np.int8), np.empty(count, np.float32)
+    tails = np.empty((count, matrix.shape[1] - coder.head), np.int8)
+    lengths, fingerprints = np.empty(count), np.empty(count)
+    # Beyond this, the product's own rounding could pass half a step.
+    farthest = (2**14 if matrix.dtype == np.float32 else 2**43) / coder.head_scale
+
+    def encode_span(span: tuple[int, int]) -> Doubles:
+        errors = np.zeros(2)
+        for start, stop in spans(span[1] - span[0], vectors.block_rows):
+            some = slice(span[0] + start, span[0] + stop)
+            points, lengths[some], fingerprints[some] = vectors.read(
+                np.arange(some.start, some.stop), coder.middle, farthest
+            )
+            points = (points.astype(matrix.dtype, copy=False) @ matrix).astype(np.float64)
+            kernels().encode(points, heads[some], norms[some], tails[some], errors)
+        return errors
+
+    head_error, tail_error = np.sqrt(np.max(run(encode_span, spans(count, 4096)), axis=0))
+    return Codes(heads, norms, tails, head_error + 0.5, tail_error, lengths, fingerprints)
+
+
+def _principal_axes(centred: NDArray[np.float32], rng: np.random.Generator) -> Doubles:
+    """Orthonormal columns. They need only be roughly the best, so wide rows are sketched first."""
+    basis = np.eye(centred.shape[1])
+    if len(basis) > 1.6 * _WIDTHS[-1]:
+        guess = rng.standard_normal((len(basis), _WIDTHS[-1]), np.float32)
+        basis = np.linalg.qr((centred.T @ (centred @ guess)).astype(np.float64))[0]
+        centred = centred @ basis.astype(np.float32)
+    turn = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, : _WIDTHS[-1]]
+    return turn if len(turn) == len(basis) else basis @ turn
+
+
+def _widths(
+    points: NDArray[np.float32],
+    reach: float,
+    columns: int,
+    rows: int,
+    pairs: float,
+    head_cost: Callable[[int], float],
+) -> tuple[int, int]:
+    """The bytes of a head, and of a whole code, that a model of the time favours."""
+    widths = [
+        width
+        for before, width in zip((0, *_WIDTHS), _WIDTHS, strict=False)
+        if before < points.shape[1]
+    ]
+    passing = dict(zip(widths, _shares_within(points, widths, 1.08 * reach), strict=True))
+
+    def nanoseconds(choice: tuple[int, int]) -> float:
+        head, whole = choice
+        tails, measured = (pairs * (passing[width] - passing[widths[-1]]) for width in choice)
+        coding = rows * whole * (2 + columns / 40)
+        return (
+            head_cost(head)
+            + tails * (12 + (whole - head) / 16)
+            + measured * (120 + columns / 2)
+            + coding
+        )
+
+    choices = [(h, w) for h in widths for w in widths if h == w or (h < w <= _MOST_BYTES / rows)]
+    return min(choices, key=nanoseconds)
+
+
+def _shares_within(points: NDArray[np.float32], widths: Sequence[int], reach: float) -> list[float]:
+    """Of pairs between the two halves of `points`, by their first so many columns."""
+    first, second = points[::2], points[1::2]
+    squared, shares = np.zeros((len(first), len(second)), np.float32), []
+    for start, stop in zip((0, *widths), widths, strict=False):
+        a, b = first[:, start:stop], second[:, start:stop]
+        squared += np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
+        shares.append(int(np.count_nonzero(squared <= reach**2)) / max(squared.size, 1))
+    return shares
+
+
+def _scale(sizes: NDArray[Any], share: float, limit: float) -> float:
+    """That brings this share of `sizes` within the limit."""
+    usual = float(np.quantile(sizes, share)) if sizes.size else 0.0
+    return limit / usual if usual else math.inf
