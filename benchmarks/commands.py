@@ -62,7 +62,6 @@ with tempfile.TemporaryDirectory() as folder:
         ("`--help`", ["--help"], 15),
         ("`dedup`, 200 × 384", ["dedup", "tiny.npy", *csv], 7),
         ("`dedup`, 13,083 × 384", ["dedup", embeddings / "banking.npy", *csv], 3),
-        ("`dedup`, 300,000 × 384", ["dedup", "300k.npy", *csv], 1),
         ("`outliers`, CSV of 200 × 5", ["outliers", tables / "mall_customers.csv", *csv], 7),
         ("`outliers`, 619,326 × 10", ["outliers", data / "outliers/donors.npz", *csv], 3),
         ("`drift`, CSV of 200 × 5", ["drift", tables / "mall_customers.csv"], 7),

@@ -65,6 +65,21 @@ def test_the_summary_shows_texts_and_labels_safely():
     assert pd.read_csv("out.csv").label_conflict.tolist() == [False, True, False]
 
 
+def test_a_single_column_of_text_may_hold_any_mark():
+    Path("t.csv").write_text('text\nso; there\nSo; there\n"a, b"\nc | d\nplain\n')
+    assert facts("dedup", "t.csv", "--text", "text")["kept"] == 4
+
+
+def test_an_encoder():
+    pytest.importorskip("sentence_transformers")
+    Path("t.csv").write_text(
+        "text\nHow do I reset my password?\nResetting my password\nCats purr\n"
+    )
+    options = ["--text", "text", "--encoder", "all-MiniLM-L6-v2", "--threshold", 0.8, "--json"]
+    done = vqtools("dedup", "t.csv", *options)
+    assert json.loads(done.stdout)["kept"] == 2, done.stderr
+
+
 def test_kept_arrays_keep_their_type_and_companions():
     np.save("half.npy", np.asfortranarray(X.astype("f2")))
     np.savez_compressed("x.npz", x=X, y=np.arange(5), note=np.arange(2))

@@ -32,7 +32,7 @@ class _NoPandas:
     """pyarrow imports pandas wherever it is installed, which takes longer than a small command."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
+        if name == "pandas" and "torch" not in sys.modules:  # An encoder's libraries ask for it.
             raise ModuleNotFoundError(name, name=name)
 
 

@@ -110,9 +110,12 @@ def _delimiter(content: bytes) -> str:
                 for cells in rows
                 if all(is_number(cell) and "," not in cell for cell in cells if cell)
             ]
-        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
-        alike = max(widths.values(), default=0)
-        return alike if 2 * alike >= min(len(rows), 2) else 0
+        widths = list(map(len, rows))
+        for width, alike in Counter(width for width in widths if width > 1).most_common(1):
+            # In a single column of text, a few rows have any mark by chance.
+            is_chance = 2 * alike < len(widths) - widths.index(width) and widths[0] == 1
+            return 0 if is_chance else alike
+        return 0
 
     merits = {delimiter: merit(delimiter) for delimiter in "\t;|, "}
     best = max(merits, key=lambda delimiter: merits[delimiter])

@@ -95,6 +95,7 @@ def _encode(texts: list[str], encoder: str) -> NDArray[np.float32]:
 def _model(encoder: str) -> Any:
     """Only safetensors weights are read, and none of a model's own code is run."""
     try:
+        import torch  # noqa: F401
         from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
     except ImportError:

@@ -23,7 +23,7 @@ from vqtools.native.target import MOST_LANES, current_target
 from vqtools.runtime.parallel import run, spans
 
 _SIDE = 512  # Of a block, whose distances then stay in the cache.
-_MOST_VISITS = 1 << 24  # Of rows to clusters, held at once.
+_MOST_VISITS = 12_000_000  # Of rows to clusters, held at once.
 _TRAINING_ROWS = 64  # For each cluster.
 
 

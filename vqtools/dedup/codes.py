@@ -131,7 +131,7 @@ def _widths(
     def nanoseconds(choice: tuple[int, int]) -> float:
         head, whole = choice
         tails, measured = (pairs * (passing[width] - passing[widths[-1]]) for width in choice)
-        coding = rows * whole * (2 + columns / 40)
+        coding = rows * whole * (10 + columns / 40)  # With a price on memory.
         return (
             head_cost(head)
             + tails * (12 + (whole - head) / 16)

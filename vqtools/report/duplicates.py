@@ -24,7 +24,7 @@ def dedup_summary(result: Duplicates) -> Summary:
         if limit.is_cosine
         else f"distance {limit.value:g} or less"
     )
-    copies = f" Of those, {result.copies:,} are identical copies." if result.copies else ""
+    copies = f" Of those, {result.copies:,} are copies of earlier rows." if result.copies else ""
     missed = f"95% interval {low:.1%} to {high:.1%}; at most {result.missed_at_most:,} rows missed"
     lines = [
         f"Keep {result.kept:,} of {result.rows:,} rows. "
