@@ -1,4 +1,6 @@
+import base64
 import json
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,11 @@ VERSION_1 = """{"format": "vqtools-model", "version": 1, "features": {"columns":
 "spread": [2.0, 1.0, 1.0, 1.0], "vector_column": null},
 "centroids": [[0.0, 0.7071067811865476, 0.0, 0.0], [5.0, 0.0, 0.7071067811865476, 0.0]],
 "sizes": [3, 2], "distances": [0.1, 0.2, 0.3, 0.4, 0.5]}"""
+# The same for version 2, with its long runs left for the test to fill in.
+VERSION_2 = """{"format": "vqtools-model", "version": 2, "features": {"columns": [], "left_out": {},
+"scale": "none", "center": ZEROS, "spread": ONES, "vector_column": null,
+"text": {"column": "body", "encoder": null, "rarities": "RARITIES"}},
+"centroids": [ZEROS], "sizes": [3], "distances": [0.1, 0.2]}"""
 
 
 @pytest.fixture
@@ -28,6 +35,14 @@ def test_version_1_opens(tmp_path):
     assigned = load_model(tmp_path / "model").assign(rows)
     assert assigned.cluster.tolist() == [0, 1, 0, 0]
     np.testing.assert_allclose(assigned.distance, [0, 3, 1, 1], atol=1e-6)
+
+
+def test_version_2_opens(tmp_path):
+    rarities = base64.b64encode(zlib.compress(b"\1" * 2**18)).decode()
+    text = VERSION_2.replace("ZEROS", str([0] * 256)).replace("ONES", str([1] * 256))
+    (tmp_path / "model").write_text(text.replace("RARITIES", rarities))
+    assigned = load_model(tmp_path / "model").assign(pd.DataFrame({"Body": ["some words", ""]}))
+    np.testing.assert_allclose(assigned.distance, [1, 0], atol=0.15)
 
 
 def test_a_saved_model_stands_in_for_its_reference(tmp_path, table):
@@ -46,7 +61,7 @@ def test_a_saved_model_stands_in_for_its_reference(tmp_path, table):
     ("content", "message"),
     [
         (VERSION_1[:200], "cut short"),
-        (VERSION_1.replace('"version": 1', '"version": 2'), "Upgrade"),
+        (VERSION_1.replace('"version": 1', '"version": 3'), "Upgrade"),
         (VERSION_1.replace("[3, 2]", "[3]"), "damaged"),
         (json.dumps({"other": 1}), "not a vqtools model"),
     ],

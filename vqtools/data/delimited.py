@@ -113,8 +113,8 @@ def _delimiter(content: bytes) -> str:
         widths = list(map(len, rows))
         for width, alike in Counter(width for width in widths if width > 1).most_common(1):
             # In a single column of text, a few rows have any mark by chance.
-            is_chance = 2 * alike < len(widths) - widths.index(width) and widths[0] == 1
-            return 0 if is_chance else alike
+            is_rare = alike == 1 or 2 * alike <= len(widths) - widths.index(width)
+            return 0 if is_rare and widths[0] == 1 else alike
         return 0
 
     merits = {delimiter: merit(delimiter) for delimiter in "\t;|, "}

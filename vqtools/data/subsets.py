@@ -33,8 +33,9 @@ def subset_paths(source: Any, output: Path) -> list[Path]:
             f"Kept rows keep their format: name them {ending}.",
         )
         return [output]
+    is_named_so = Path(source).is_dir() and Path(source).suffix == output.suffix  # As Spark does.
     require(
-        output.is_dir() or output.suffix.lower() != files[0].suffix.lower(),
+        output.is_dir() or is_named_so or output.suffix.lower() != files[0].suffix.lower(),
         "Kept rows are written shard for shard, so name a folder for them.",
     )
     files = [file.absolute() for file in files]

@@ -149,10 +149,8 @@ def _compare(
     with _one_thread():
         for cell in range(*cells):
             own = range(residents.starts[cell], residents.starts[cell + 1], _SIDE)
-            size, stop = (
-                _SIDE**2 // min(max(own.stop - own.start, 64), _SIDE),
-                visitors.starts[cell + 1] - first,
-            )
+            size = _SIDE**2 // min(max(own.stop - own.start, 64), _SIDE)
+            stop = visitors.starts[cell + 1] - first
             for start in range(visitors.starts[cell] - first, stop, size):
                 search.compare(block, slice(start, min(start + size, stop)), own)
     return search.matches()

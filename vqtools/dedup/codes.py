@@ -19,7 +19,7 @@ from vqtools.runtime.parallel import run, spans
 
 _WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _FEWEST_STEPS, _MOST_STEPS = 16, 200  # Of a head, in the distance that makes a match.
-_MOST_BYTES = 400 << 20  # Of codes, unless heads alone need more.
+_MOST_BYTES = 540 << 20  # Of codes, unless heads alone need more.
 
 
 class Coder(NamedTuple):
@@ -139,7 +139,9 @@ def _widths(
             + coding
         )
 
-    choices = [(h, w) for h in widths for w in widths if h == w or (h < w <= _MOST_BYTES / rows)]
+    # A sample seldom shows the few pairs that a short tail lets through, and each costs much.
+    wholes = [width for width in widths if min(128, widths[-1]) <= width <= _MOST_BYTES / rows]
+    choices = [(head, max(head, whole)) for head in widths for whole in wholes or [0]]
     return min(choices, key=nanoseconds)
 
 

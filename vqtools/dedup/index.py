@@ -109,13 +109,8 @@ def _distinct(
     if vectors.is_cosine:
         order = order[codes.lengths[order] > 0]
     if zeros := len(vectors) - len(order):
-        what = (
-            "blank texts"
-            if given.dataset.text_column
-            else "rows of zeros have no direction, so they"
-        )
-        logging.getLogger("vqtools").warning(
-            "%s: %s match nothing. There are %d.", vectors.name, what, zeros
-        )
+        what = "blank texts" if given.dataset.text_column else "rows of zeros"
+        message = "%s: %s have no direction, so they match nothing. There are %d."
+        logging.getLogger("vqtools").warning(message, vectors.name, what, zeros)
     firsts = vectors.first_copies(order, codes.fingerprints, groups)
     return order[firsts[order] == order], firsts, zeros

@@ -17,7 +17,9 @@ from vqtools.runtime.parallel import spans
 _FIRST_PROBES, _FEWEST_PROBES = 16, 4
 _FAISS_COST = 8  # Of comparing every row with every row, against the exact search.
 _RANKED = 4000
-_AIM = 0.7  # Of the misses that the target allows, counting a family once.
+# Aim at this share of the misses that the target allows, counting a family once: lower while
+# probes are few, and so cheap.
+_CHEAP_PROBES, _CHEAP_AIM, _AIM = 28, 0.4, 1.1
 
 
 def search_exactly(matcher: Matcher, rows: Numbers, base: Numbers) -> Fates:
@@ -36,24 +38,23 @@ def search_clusters(
     target: float,
     rng: np.random.Generator,
 ) -> tuple[Fates, Recall]:
-    """Rows go in growing waves, and each wave tells how many clusters the next should probe."""
+    """The first fifth of the rows go first, and tell how many clusters the rest should probe."""
     with progress.stage("Clustering"):
         cells = Cells(matcher, base, size, rng)
     fates, fewest = Fates(matcher), min(_FEWEST_PROBES, cells.count)
     probes = min(max(cells.count // 24, fewest), _FIRST_PROBES)
+    # Past this many probes the exact search is quicker, which on a small set hardly matters.
+    most = cells.count // _FAISS_COST if len(base) > 50_000 else cells.count
     ends = [len(rows) // 5] if len(rows) >= 5000 else []
     while True:
         for start, stop in pairwise([0, *ends, len(rows)]):
             wave, earlier, used = rows[start:stop], _open_to(matcher, fates, rows[:start], base), 0
             while probes > 2 * used:  # Again, if it shows that it fell far short.
                 used = probes
-                is_whole = probes > cells.count or (
-                    probes * _FAISS_COST > cells.count and len(base) > 50_000
-                )
+                is_whole = probes > most
+                ways = Ways.exact(matcher) if is_whole else _ways(cells, probes)
                 with progress.stage("Comparing"):
-                    fates.settle(
-                        wave, earlier, Ways.exact(matcher) if is_whole else _ways(cells, probes)
-                    )
+                    fates.settle(wave, earlier, ways)
                 if not is_whole:
                     probes = max(_probes_needed(cells, fates, wave, probes, target), fewest)
         with progress.stage("Measuring recall"):
@@ -84,7 +85,9 @@ def _probes_needed(cells: Cells, fates: Fates, wave: Numbers, probes: int, targe
     if not len(dropped):
         return probes
     far = np.count_nonzero(2 * cells.ranks(dropped, fates.of[dropped]) >= probes)
-    excess = far / (_AIM * (1 - target) * len(dropped))
-    if excess > 1:
+
+    def needed(aim: float) -> int:
+        excess = far / (aim * (1 - target) * len(dropped))
         return math.ceil(probes * min(excess**0.7, 4))
-    return probes
+
+    return max(probes, needed(_AIM), min(needed(_CHEAP_AIM), _CHEAP_PROBES))

@@ -128,18 +128,16 @@ class _Work:
                 for found in self._each(look, jobs[start:stop]):
                     if isinstance(found, Survey):  # A bad file is named when it is converted.
                         histograms.append(found.histogram)
-                        solids |= {
-                            word: n + solids.get(word, 0) for word, n in found.solids.items()
-                        }
+                        for word, pixels in found.solids.items():
+                            solids[word] = solids.get(word, 0) + pixels
                 if histograms:
                     histograms = [Histogram.merged(histograms, recipe(settings).cells)]
         if histograms:
-            colours = own_colours(histograms[0], settings.kept, settings.colors)
+            whole, size = histograms[0], settings.colors
+            colours = own_colours(whole, settings.kept, size)
             if colours is None:
                 with naming("the shared palette"):
-                    colours = choose_palette(
-                        histograms[0], solids, settings, settings.colors
-                    ).colours
+                    colours = choose_palette(whole, solids, settings, size).colours
             self._settings = settings._replace(palette=colours)
 
     def convert(self, jobs: Sequence[Job]) -> list[Written | Failed | None]:
@@ -188,10 +186,8 @@ class _Work:
             kept = str(target), job.file.size()
         else:
             kept = self._write(target, original), len(original)
-        if job.target and job.target != target:
-            job.target.unlink(
-                missing_ok=True
-            )  # An earlier run's, which --force gave leave to replace.
+        if job.target and job.target != target:  # An earlier run's, which was ours to replace.
+            job.target.unlink(missing_ok=True)
         return kept
 
     def _write(self, target: Path | None, content: bytes) -> str:

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.data.images.model import Colours, Words, as_colours, as_words
+from vqtools.native.target import MOST_LANES
 from vqtools.quantize.kernels import kernels
 from vqtools.quantize.kernels.layout import (
     COUNT,
     LEVEL,
-    MOST_LANES,
     USED,
     VISIBLE_LEVEL,
     WEIGHT,

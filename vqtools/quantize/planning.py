@@ -109,16 +109,14 @@ def _into(inputs: Sequence[Path | ImageFile], output: Path | None, format: str |
 def _in_place(inputs: Sequence[Path | ImageFile]) -> Plan:
     """Each file keeps its name and format, so only those that can hold a palette take part."""
     jobs, skipped, others = dict[Path, Job](), list[Skipped](), 0
+    cause = "only a PNG, GIF or WebP can be replaced in place"
     for path in inputs:
         require(isinstance(path, Path), "Standard input cannot be replaced in place.")
         assert isinstance(path, Path)
         images, passed = _images_in(path, None) if path.is_dir() else ([path], 0)
         others += passed
         for image in images:
-            format, cause = (
-                SUFFIXES.get(image.suffix.lower()),
-                "only a PNG, GIF or WebP can be replaced in place",
-            )
+            format = SUFFIXES.get(image.suffix.lower())
             if format in FORMATS:
                 jobs.setdefault(image.resolve(), Job(_file(image), image, format))
             elif path.is_dir():
@@ -143,9 +141,8 @@ def _images_in(folder: Path, output: Path | None) -> tuple[list[Path], int]:
         # Earlier results are not inputs.
         folders[:] = [name for name in folders if Path(parent, name).resolve() != results]
         files += len(names)
-        paths = (
-            Path(parent, name) for name in names if not name.startswith("._")
-        )  # macOS's notes.
+        # macOS keeps notes on a file under such a name.
+        paths = (Path(parent, name) for name in names if not name.startswith("._"))
         images += [path for path in paths if path.suffix.lower() in SUFFIXES and path.is_file()]
     if not images:
         raise InputError(f"{folder}: there are no images in this folder.")

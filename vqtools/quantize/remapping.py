@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.images.model import Colours, Words, as_colours
 from vqtools.engine.fit import nearest_centroids
+from vqtools.native.target import current_target
 from vqtools.quantize.kernels import kernels
 from vqtools.quantize.kernels.layout import Diffusion, Entries, Lanes
 from vqtools.quantize.palette import Palette
@@ -27,8 +28,6 @@ _FAINTEST = {"hues": 0.0025, "rgb": 0.005}  # The error of bands that are 2.5 le
 
 def remap(words: Words, survey: Survey, palette: Palette, settings: Settings) -> NDArray[np.uint8]:
     """Each pixel's entry. Clear pixels take a clear entry, and opaque ones an opaque entry."""
-    from vqtools.native.target import current_target
-
     dither = settings.dither
     space = settings.space if dither == "none" else settings.metric
     indices, tile = np.empty(words.shape, np.uint8), current_target().tile

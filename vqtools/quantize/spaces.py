@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from vqtools.data.images.colour import LINEAR
 from vqtools.data.images.model import Colours, as_words
+from vqtools.native.target import MOST_LANES
 from vqtools.quantize.kernels import kernels
-from vqtools.quantize.kernels.layout import MOST_LANES, Conversion
+from vqtools.quantize.kernels.layout import Conversion
 
 Space = Literal["oklab", "rgb"]
 # "hues" is Oklab with its two axes of hue stretched.

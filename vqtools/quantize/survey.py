@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.data.images.model import Words
+from vqtools.native.target import MOST_LANES
 from vqtools.quantize.histogram import Histogram
 from vqtools.quantize.kernels import kernels
 from vqtools.quantize.kernels.layout import (
     BLACK,
     BLOCK_BITS,
     CALM_SHIFT,
-    MOST_LANES,
     SAME_SHIFT,
     STEPS_SHIFT,
     WHITE,

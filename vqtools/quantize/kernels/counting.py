@@ -23,13 +23,13 @@ from vqtools.native.simd import (
     store,
     where,
 )
+from vqtools.native.target import MOST_LANES
 from vqtools.quantize.kernels.layout import (
     BLACK,
     BLOCK_BITS,
     CALM_SHIFT,
     COUNT,
     LEVEL,
-    MOST_LANES,
     SAME_SHIFT,
     STEPS_SHIFT,
     USED,
