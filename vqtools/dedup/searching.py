@@ -19,7 +19,7 @@ _FAISS_COST = 8  # Of comparing every row with every row, against the exact sear
 _RANKED = 4000
 # Aim at this share of the misses that the target allows, counting a family once: lower while
 # probes are few, and so cheap.
-_CHEAP_PROBES, _CHEAP_AIM, _AIM = 28, 0.4, 1.1
+_CHEAP_PROBES, _CHEAP_AIM, _AIM = 28, 0.4, 0.75
 
 
 def search_exactly(matcher: Matcher, rows: Numbers, base: Numbers) -> Fates:
