@@ -51,16 +51,14 @@ def working_megabytes(x, k, **options):
 
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
-    np.save("tiny.npy", np.load(embeddings / "banking.npy")[:200])
     np.save("300k.npy", np.load(embeddings / "static384.npy", mmap_mode="r")[:300_000])
     photo, tables = data / "images/kodak/kodim23.png", data / "tables"
     csv, png = ["-o", "out.csv", "--force"], ["-o", "out.png", "--force"]
     print("| Whole process | Seconds |\n| --- | --- |")
     first = seconds(["quantize", photo, *png], 1, NUMBA_CACHE_DIR=folder)
-    print(f"| First run, compiling every kernel | {first:.1f} |")
+    print(f"| First `quantize`, compiling its kernels | {first:.1f} |")
     for name, arguments, repeats in [
         ("`--help`", ["--help"], 15),
-        ("`dedup`, 200 × 384", ["dedup", "tiny.npy", *csv], 7),
         ("`dedup`, 13,083 × 384", ["dedup", embeddings / "banking.npy", *csv], 3),
         ("`outliers`, CSV of 200 × 5", ["outliers", tables / "mall_customers.csv", *csv], 7),
         ("`outliers`, 619,326 × 10", ["outliers", data / "outliers/donors.npz", *csv], 3),
@@ -69,7 +67,7 @@ with tempfile.TemporaryDirectory() as folder:
     ]:
         print(f"| {name} | {seconds(arguments, repeats):.2f} |", flush=True)
     slowest = max(
-        seconds_to_stop(["dedup", "300k.npy", *csv], after) for after in (0.5, 1, 2, 4, 7)
+        seconds_to_stop(["dedup", "300k.npy", *csv], after) for after in (0.5, 1, 1.5, 2, 2.5)
     )
     print(f"| Ctrl-C during `dedup`, slowest of five | {slowest:.2f} |\n")
 
