@@ -34,6 +34,10 @@ class Index(NamedTuple):
     zeros: int
     samples: list[Doubles]  # Of random rows, from each input.
 
+    @property
+    def is_copy(self) -> NDArray[np.bool_]:
+        return self.firsts != np.arange(len(self.firsts))
+
 
 def exact_pairs(groups: list[Groups]) -> float:
     """How many an exact search compares."""

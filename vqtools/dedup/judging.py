@@ -35,7 +35,7 @@ def stricter_counts(index: Index, fates: Fates, distances: Doubles, limit: Limit
     matcher, rows, limits = index.matcher, index.queries, limit.stricter()
     if not matcher.is_one_set:
         return [Stricter(each.value, int((distances <= each.reach).sum()), True) for each in limits]
-    copies = int(np.count_nonzero(index.firsts != np.arange(len(index.firsts))))
+    copies = int(np.count_nonzero(index.is_copy))
     families = np.where(fates.of[rows] < 0, rows, fates.of[rows])
     sizes, weights = np.bincount(families), np.ones(len(rows))
     is_exact = len(rows) <= _RECOUNTED_ROWS and sizes.max(initial=0) <= _LARGEST_FAMILY

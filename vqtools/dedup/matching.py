@@ -1,4 +1,4 @@
-"""Finds the pairs of rows that match, by comparing all of them, or a block at a time with faiss."""
+"""Finds the pairs of rows that match, a block at a time; and the exact search, of all blocks."""
 
 import math
 from bisect import bisect_left
@@ -126,7 +126,7 @@ class Search:
     """Some queries on one thread, meeting base rows a block at a time."""
 
     def __init__(self, matcher: Matcher, rule: Rule, queries: Numbers) -> None:
-        self.matcher, self.queries = matcher, queries
+        self.queries = queries
         tally = Tally(np.zeros(len(queries), np.int32), np.empty((len(queries), 2)))
         tally.reaches[:] = rule.reach, (math.sqrt(rule.reach) * rule.to_code + rule.slack) ** 2
         self._scratch = _scratch(get_ident(), matcher.queries.source.columns)

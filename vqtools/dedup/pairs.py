@@ -26,7 +26,7 @@ def write_pairs(
     from vqtools.data.results import write_parts
 
     rows, matcher = index.queries, index.matcher
-    copies = np.flatnonzero(index.firsts != np.arange(len(index.firsts))).astype(np.int32)
+    copies = np.flatnonzero(index.is_copy).astype(np.int32)
     if not matcher.is_one_set:  # Each copy is a leak of its own.
         rows = np.concatenate([rows, copies])
         rows, copies = rows[matcher.queries.keys[rows].argsort()], copies[:0]

@@ -117,7 +117,7 @@ def find_duplicates(
         missed_at_most=measured.missed_at_most,
         search=search,
         pairs_compared=fates.compared,
-        copies=int((is_dropped & (index.firsts != np.arange(len(matches)))).sum()),
+        copies=int((is_dropped & index.is_copy).sum()),
         zeros=index.zeros,
         stricter=stricter,
         random_pairs=random_pairs(index, limit),
@@ -134,6 +134,6 @@ def _with_copies(index: Index, fates: Fates) -> tuple[Indices, Doubles]:
     firsts = index.firsts
     matches, distances = fates.of[firsts].astype(np.int64), fates.distances[firsts]
     if index.matcher.is_one_set:
-        is_of_first = (matches < 0) & (firsts != np.arange(len(firsts)))
+        is_of_first = (matches < 0) & index.is_copy
         matches[is_of_first], distances[is_of_first] = firsts[is_of_first], 0
     return matches, distances
