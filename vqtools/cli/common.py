@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from vqtools.errors import InputError, OptionError, explain
-from vqtools.report.summaries import Summary, printable
+from vqtools.report.summary import Summary, printable
 
 BAD_INPUT, CHECK_FAILED, INTERRUPTED = 1, 3, 130
 
@@ -31,6 +31,13 @@ def _together(*decorators: Callable[[Command], Command]) -> Callable[[Command], 
 
 def _names(context: Any, option: Any, given: Sequence[str]) -> list[str]:
     return [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+
+def _weights(context: Any, option: Any, given: Sequence[str]) -> dict[str, float]:
+    try:
+        return {name.strip(): float(weight) for name, weight in (n.rsplit("=", 1) for n in given)}
+    except ValueError:
+        raise click.BadParameter("write it as COLUMN=W, such as amount=2.") from None
 
 
 table_output = click.option(
@@ -69,6 +76,24 @@ model_options = _together(
         type=click.Choice(["auto", "standard", "robust", "minmax", "l2", "none"]),
         default="auto",
         help="How to scale columns. auto leaves embeddings as they are.",
+    ),
+    click.option(
+        "--weight",
+        multiple=True,
+        callback=_weights,
+        metavar="COLUMN=W",
+        help="Count a column W times as much. Repeat it for others.",
+    ),
+    click.option(
+        "--log",
+        multiple=True,
+        callback=_names,
+        metavar="A,B",
+        help="Use these columns' logarithms.",
+    ),
+    click.option("--id", metavar="COLUMN", help="The column that names rows. It is not measured."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy"]), help="If a file leaves it open."
     ),
     click.option(
         "--save-model", type=FILE, help="Save the reference as a model, to check later data."

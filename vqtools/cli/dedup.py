@@ -5,7 +5,7 @@ import click
 
 from vqtools.cli.common import CHECK_FAILED, FILE, reading_options, table_output, workflow
 from vqtools.report.duplicates import dedup_summary
-from vqtools.report.summaries import Summary
+from vqtools.report.summary import Summary
 
 
 @click.command(epilog="Example: vqtools dedup embeddings.npy --threshold 0.9 -o keep.csv")

@@ -10,17 +10,22 @@ from vqtools.cli.common import (
     table_output,
     workflow,
 )
-from vqtools.report.summaries import Summary, drift_summary
+from vqtools.report.summary import Summary
 
 
 @click.command(epilog="Example: vqtools drift last_month.csv today.csv --check")
 @click.argument("reference", metavar="REFERENCE_OR_MODEL")
 @click.argument("current", required=False)
 @table_output
-@click.option("--holdout", default=0.2, help="With no CURRENT, check this last share of the rows.")
-@click.option("--check", is_flag=True, help="Exit with 3 if there is drift.")
+@click.option("--holdout", default=0.2, help="With no CURRENT, check this share of the rows.")
+@click.option(
+    "--split", type=click.Choice(["last", "random"]), default="last", help="Which rows those are."
+)
+@click.option("--time", metavar="COLUMN", help="Order rows by it, and allow for their correlation.")
+@click.option("--every", metavar="PERIOD", help="Check each hour, day, week, month, '3 days'...")
+@click.option("--check", is_flag=True, help="Exit with 3 on drift, or on too few rows to tell.")
 @click.option("--alpha", default=0.05, help="The accepted chance of a false alarm.")
-@click.option("--min-effect", default=0.01, help="Ignore changes to a smaller share of the rows.")
+@click.option("--min-effect", default=0.03, help="Ignore changes to a smaller share of the rows.")
 @model_options
 @reading_options
 @workflow
@@ -32,9 +37,10 @@ def drift(
     force: bool,
     **options: Any,
 ) -> tuple[Summary, int]:
-    """Check whether new rows fall among clusters as the reference's did."""
+    """Check whether new rows fall among clusters, and in each column, as before."""
     from vqtools.data.loading import check_results
     from vqtools.drift import check_drift
+    from vqtools.report.drift import drift_summary
 
     check_results([output], [options["save_model"]], (reference, current), force)
     result = check_drift(reference, current, **options)
@@ -44,4 +50,4 @@ def drift(
 
         shifts = summary.facts["clusters"]
         write_table(output, {name: [shift[name] for shift in shifts] for name in shifts[0]})
-    return summary, CHECK_FAILED if check and result.drift else 0
+    return summary, CHECK_FAILED if check and result.verdict != "no drift" else 0

@@ -7,7 +7,8 @@ import click
 
 from vqtools.cli.common import BAD_INPUT, CHECK_FAILED, FILE, workflow
 from vqtools.errors import require
-from vqtools.report.summaries import Summary, printable, quantize_summary
+from vqtools.report.images import quantize_summary
+from vqtools.report.summary import Summary, printable
 
 _STREAM = Path("-")
 _QUALITY = click.FloatRange(0, 100)

@@ -23,11 +23,13 @@ class Reading:
     ignore: Sequence[str] = ()
     encoding: str = "utf-8"
     decimal: str | None = None  # "." or ",", where a file leaves it open.
+    date_order: str | None = None  # "dmy" or "mdy", where a file leaves it open.
     text: str | None = None  # Which column holds text to embed.
     encoder: str | None = None  # The model that embeds it, in place of TF-IDF.
 
     def __post_init__(self) -> None:
         require(self.decimal in (None, ".", ","), f'decimal is "." or ",", not {self.decimal!r}.')
+        require(self.date_order in (None, "dmy", "mdy"), 'date_order is "dmy" or "mdy".')
         ways = sum(map(bool, (self.vector, self.columns, self.text)))
         require(ways <= 1, "Give just one of a vector column, columns, and a text column.")
         require(
@@ -51,6 +53,7 @@ class Dataset:
     has_header: bool = True
     delimiter: str | None = None
     decimal: str | None = None
+    date_order: str | None = None
     text_column: str | None = None  # Once `array` holds its embedding.
     sparse: Any = None  # The text's TF-IDF, of which `array` is then a sketch.
     shards: tuple[tuple[Path, int], ...] = ()  # Each file, and how many rows it gave.
@@ -63,13 +66,29 @@ class Dataset:
         """Names a cell, to start an error message."""
         return f'{self.name}, {self.place(row)}, column "{column}"'
 
-    def rows(self, start: int, stop: int) -> Dataset:
-        return replace(
-            self,
-            array=None if self.array is None else self.array[start:stop],
-            table=None if self.table is None else self.table.slice(start, stop - start),
-            place=lambda row: self.place(start + row),
-        )
+    def column_named(self, name: str | None) -> str | None:
+        """What the table calls a column that the user named."""
+        if name is None:
+            return None
+        from vqtools.data.tables import one_column
+
+        return one_column(self, name)
+
+    def typed(self, column: str, rows: NDArray[Any]) -> list[str]:
+        """Some cells, as short text for a message."""
+        from vqtools.data.tables import own_name
+
+        cells = self.table[own_name(self, column)].take(rows).to_pylist()
+        return ["" if cell is None else str(cell).strip()[:60] for cell in cells]
+
+    def take(self, rows: slice | NDArray[Any]) -> Dataset:
+        """Some of the rows. Messages still name them by their first place."""
+        table = self.table
+        if table is not None:
+            table = table[rows] if isinstance(rows, slice) else table.take(rows)
+        numbers = range(len(self))[rows] if isinstance(rows, slice) else rows
+        array = None if self.array is None else self.array[rows]
+        return replace(self, array=array, table=table, place=lambda n: self.place(numbers[n]))
 
 
 def name_key(name: str) -> str:

@@ -3,54 +3,76 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, get_args
+from numbers import Real
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vqtools.data.column import Column
 from vqtools.data.dataset import Dataset, Reading
+from vqtools.data.scaling import Scale, center_and_spread, sample_of, standardize
 from vqtools.data.text import TextStep, embed
-from vqtools.engine.rows import Doubles, Rows, unit_length
+from vqtools.engine.rows import Doubles, Labels
 from vqtools.errors import InputError, naming, require
-from vqtools.runtime.parallel import run, spans
 
-Scale = Literal["auto", "standard", "robust", "minmax", "l2", "none"]
-
-CATEGORY_WEIGHT = 0.5**0.5  # Two categories then lie one standard deviation apart.
-
-_SAMPLE_VALUES = 1 << 22
-_FARTHEST = 1e15  # Standard deviations. Farther values are cut, so their squares fit in float32.
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Column:
-    """A number, or a category with a feature for each value and a last one for any other."""
+class Shaping:
+    """The choices that settle what columns count for. Each is a keyword and a command option."""
 
-    name: str
-    fill: float = 0.0  # Stands in for a missing number.
-    categories: Sequence[str] = ()
+    scale: Scale = "auto"
+    weight: Mapping[str, float] = field(default_factory=dict)
+    log: Sequence[str] = ()
+    id: str | None = None  # Names rows, and is not measured.
+    time: str | None = None  # Orders rows, and is not measured.
+
+    def __post_init__(self) -> None:
+        require(self.scale in get_args(Scale), f"scale is one of {', '.join(get_args(Scale))}.")
+        require(isinstance(self.weight, Mapping), 'weight is a dict, such as {"amount": 2}.')
+        for name, weight in self.weight.items():
+            require(
+                isinstance(weight, Real) and 1e-6 <= float(weight) <= 1e6,
+                f'The weight of "{name}" must be from 0.000001 to 1000000, not {weight}. To leave '
+                "a column out, ignore it.",
+            )
+        object.__setattr__(self, "log", (self.log,) if isinstance(self.log, str) else self.log)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """What the features don't show of a table's cells, by column name."""
+
+    gaps: dict[str, Mask] = field(default_factory=dict)  # For columns that have any.
+    novel: dict[str, Mask] = field(default_factory=dict)  # A new category, or a changed constant.
+    codes: dict[str, Labels] = field(default_factory=dict)  # Each row's place among categories.
+    empty: Mask | None = None  # Rows with no value at all, if there are any.
+
+    def take(self, rows: slice | NDArray[Any]) -> Cells:
+        parts = (self.gaps, self.novel, self.codes)
+        gaps, novel, codes = ({name: a[rows] for name, a in part.items()} for part in parts)
+        return Cells(gaps, novel, codes, None if self.empty is None else self.empty[rows])  # type: ignore[arg-type]
 
     @property
-    def width(self) -> int:
-        return len(self.categories) + 1
-
-    def contrast(self, found: NDArray[Any], usual: Doubles) -> str:
-        """This column's features in a row, beside those of its centroid, in words."""
-        if self.categories:
-            names = [*(name or "missing" for name in self.categories), "a new value"]
-            return f"{self.name} is {names[found.argmax()]} (usually {names[usual.argmax()]})"
-        value = float(str(found[0] * 1))  # As its own type prints it: float32 0.1 stays 0.1.
-        decimals = 1 - math.floor(math.log10(abs(value - usual[0]) or 1))
-        return f"{self.name} is {value:.15g} (usually {round(usual[0], decimals) + 0:.15g})"
+    def missing(self) -> dict[str, int]:
+        return {name: int(np.count_nonzero(gaps)) for name, gaps in self.gaps.items()}
 
 
-class Encoded(NamedTuple):
-    values: NDArray[Any]  # In the user's units.
+@dataclass(frozen=True)
+class Encoded:
+    values: NDArray[Any]  # In the user's units, or their logarithms.
     points: NDArray[Any]  # Scaled: where distances are measured.
-    missing: dict[str, int]
+    cells: Cells
+
+    def take(self, rows: slice | NDArray[Any]) -> Encoded:
+        values = self.values[rows]
+        points = values if self.points is self.values else self.points[rows]
+        return Encoded(values, points, self.cells.take(rows))
 
 
 @dataclass(frozen=True)
@@ -62,6 +84,7 @@ class Features:
     spread: Doubles
     vector_column: str | None
     text: TextStep | None = None
+    constants: list[Column] = field(default_factory=list)  # Not measured, but watched for change.
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
@@ -69,42 +92,75 @@ class Features:
         widths = [column.width for column in self.columns] or [1] * len(self.center)
         return np.cumsum([0, *widths[:-1]])
 
+    @cached_property
+    def named(self) -> list[Column]:
+        """The columns, with names made up for those of vectors."""
+        return self.columns or [Column(f"column {n}") for n in range(len(self.center))]
+
+    @cached_property
+    def watched(self) -> list[Column]:
+        """The columns that new data must have."""
+        return list({column.name: column for column in self.columns + self.constants}.values())
+
+    @cached_property
+    def number_weights(self) -> Doubles:
+        """For each feature, its weight if it is a number, and 0 if it is part of a category."""
+        weights = [0.0 if column.categories else column.weight for column in self.named]
+        return np.repeat(weights, [column.width for column in self.named])
+
+    def gaps_in(self, cells: Cells) -> dict[int, Mask]:
+        """The gaps in each feature that is a number."""
+        pairs = zip(self.starts.tolist(), self.columns, strict=False)
+        return {
+            n: cells.gaps[c.name] for n, c in pairs if c.name in cells.gaps and not c.categories
+        }
+
+    @property
+    def is_embedding(self) -> bool:
+        """Whether its columns mean nothing one by one."""
+        is_wide = not self.columns and self.scale == "none" and len(self.center) >= 48
+        return bool(self.vector_column or self.text or is_wide)
+
     @staticmethod
-    def learn(dataset: Dataset, options: Reading, scale: Scale) -> tuple[Features, Encoded]:
-        require(scale in get_args(Scale), f"scale is one of {', '.join(get_args(Scale))}.")
+    def learn(dataset: Dataset, options: Reading, shaping: Shaping) -> tuple[Features, Encoded]:
         text = None
         if options.text:
             text, (dataset,) = embed([dataset], options)
         if dataset.array is None:
-            from vqtools.data.columns import encode, learn_columns
+            from vqtools.data.choosing import choose_columns
+            from vqtools.data.encoding import encode
 
-            columns, left_out, numbers = learn_columns(dataset, options)
-            values, missing = encode(dataset, columns, numbers)
+            columns, constants, left_out, read = choose_columns(dataset, options, shaping)
+            values, cells = encode(dataset, columns, constants, read)
         else:
-            columns, left_out, values, missing = [], {}, dataset.array, {}
+            require(
+                not shaping.weight and not shaping.log,
+                f"{dataset.name} holds vectors: it has no column names for weight or log.",
+            )
+            columns, constants, left_out, values, cells = [], [], {}, dataset.array, Cells()
+        is_embedded = shaping.scale == "auto" and (dataset.vector_column or text)
         with naming(dataset.name):
-            sample = Rows.of(values).read(slice(None, None, 1 + values.size // _SAMPLE_VALUES))
-        if scale == "auto":
-            is_embedding = bool(dataset.vector_column or text) or (
-                not columns and _are_alike(sample.std(axis=0))
+            scale, center, spread = center_and_spread(
+                sample_of(values), "none" if is_embedded else shaping.scale, not columns
             )
-            scale = "none" if is_embedding else "standard"
-        center, spread = _center_and_spread(sample, scale)
-        if columns:
-            is_category = np.repeat(
-                [bool(c.categories) for c in columns], [c.width for c in columns]
-            )
-            center[is_category], spread[is_category] = 0, 1
-        features = Features(columns, left_out, scale, center, spread, dataset.vector_column, text)
-        return features, Encoded(values, features._scaled(values, dataset.name), missing)
+        start = 0
+        for column in columns:
+            span, start = slice(start, start + column.width), start + column.width
+            if column.categories:
+                center[span], spread[span] = 0, 1
+            spread[span] /= column.weight
+        features = Features(
+            columns, left_out, scale, center, spread, dataset.vector_column, text, constants
+        )
+        return features, Encoded(values, features._scaled(values, dataset.name), cells)
 
     def apply(self, dataset: Dataset) -> Encoded:
         dataset = self.text.apply(dataset) if self.text else dataset
-        values, missing, count = dataset.array, dict[str, int](), len(self.center)
+        values, cells, count = dataset.array, Cells(), len(self.center)
         if self.columns and dataset.table is not None:
-            from vqtools.data.columns import encode
+            from vqtools.data.encoding import encode
 
-            values, missing = encode(dataset, self.columns)
+            values, cells = encode(dataset, self.columns, self.constants)
         elif self.columns or values is None:
             kinds = (
                 ("a table", "vectors")
@@ -116,7 +172,7 @@ class Features:
             raise InputError(
                 f"{dataset.name} has {values.shape[1]} columns, but the reference has {count}."
             )
-        return Encoded(values, self._scaled(values, dataset.name), missing)
+        return Encoded(values, self._scaled(values, dataset.name), cells)
 
     def reading(self, options: Reading) -> Reading:
         """How to read new data, which need not have the columns that were ignored."""
@@ -125,44 +181,7 @@ class Features:
         return replace(options, ignore=(), vector=options.vector or self.vector_column)
 
     def _scaled(self, values: NDArray[Any], name: str) -> NDArray[Any]:
-        if self.scale == "none":
+        if self.scale == "none" and all(math.isclose(c.weight, 1) for c in self.columns):
             return values
-        points = np.empty(values.shape, np.float32)
-
-        def scale_chunk(span: tuple[int, int]) -> None:
-            block = rows.read(slice(*span))
-            block = (
-                unit_length(block) if self.scale == "l2" else (block - self.center) / self.spread
-            )
-            points[slice(*span)] = block.clip(-_FARTHEST, _FARTHEST, out=block)
-
         with naming(name):
-            rows = Rows.of(values)
-            run(scale_chunk, spans(len(values), 1 + 2**16 // values.shape[1]))
-        return points
-
-
-def _are_alike(spreads: Doubles) -> bool:
-    """Embeddings have a few dead and a few loud dimensions, so most is enough."""
-    low, middle, high = np.quantile(spreads, [0.1, 0.5, 0.9], method="nearest")
-    return bool(high <= 3 * low and spreads.max() <= 20 * middle)
-
-
-def _center_and_spread(sample: Doubles, scale: str) -> tuple[Doubles, Doubles]:
-    if scale in ("none", "l2"):
-        return np.zeros(sample.shape[1]), np.ones(sample.shape[1])
-    # One absurd value must not flatten its column, and so hide every other difference in it.
-    low, high = np.quantile(sample[:: 1 + len(sample) // 5000], [0.05, 0.95], axis=0)
-    reach = np.where(high > low, 20 * (high - low), np.inf)
-    tamed = sample.clip(low - reach, high + reach)
-    center, spread = tamed.mean(axis=0), tamed.std(axis=0)
-    if scale == "minmax":
-        center, spread = sample.min(axis=0), np.ptp(sample, axis=0)
-    elif scale == "robust":
-        low, center, high = np.quantile(sample, [0.25, 0.5, 0.75], axis=0)
-        spread = np.where(high > low, high - low, spread)
-    # A constant column has no unit of its own. Any real change in it should stand out.
-    constant = np.ptp(sample, axis=0) == 0
-    center[constant] = sample[0, constant]
-    spread[constant] = np.where(center == 0, 1, np.abs(center))[constant] / 100
-    return center, spread
+            return standardize(values, self.center, self.spread, self.scale == "l2")

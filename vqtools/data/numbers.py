@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vqtools.data.dataset import Dataset
-from vqtools.engine.rows import LARGEST_VALUE, Doubles
+from vqtools.engine.rows import LARGEST_VALUE, Doubles, Labels
 from vqtools.errors import InputError
 from vqtools.runtime.parallel import run
 
@@ -42,6 +42,21 @@ def text_of(column: Any) -> Any:
     return pc.if_else(pc.is_in(text, pa.array(MISSING)), None, text)
 
 
+def glimpse(column: Any) -> Any:
+    """Up to a few thousand cells, from all through a column."""
+    if len(column) <= 4096:
+        return column
+    step = len(column) // 64
+    return pa.concat_arrays([column.slice(n * step, 64).combine_chunks() for n in range(64)])
+
+
+def distinct_cells(column: Any) -> tuple[Any, Labels]:
+    """The different cells as text, and each row's place among them."""
+    coded = column.cast(pa.large_string()).fill_null("").dictionary_encode()
+    coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
+    return coded.dictionary, coded.indices.to_numpy()
+
+
 def read_numbers(dataset: Dataset, names: list[str], required: bool = False) -> dict[str, Doubles]:
     """Those of the named columns that hold numbers, with NaN for missing.
 
@@ -54,8 +69,9 @@ def read_numbers(dataset: Dataset, names: list[str], required: bool = False) -> 
     for name, by_mark in zip(names, readings, strict=True):
         if by_mark:
             values = _choose(dataset, name, by_mark, mark)
-            for row in np.flatnonzero(np.abs(values) > LARGEST_VALUE)[:1]:
-                raise _not_a_number(dataset, row, name, "is infinite or too large")
+            if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST_VALUE:
+                row = (np.abs(values) > LARGEST_VALUE).argmax()
+                raise _not_a_number(dataset, int(row), name, "is infinite or too large")
             numbers[name] = values
     return numbers
 
@@ -77,38 +93,58 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
         return {}
     if plain := _plain(column):
         return plain
-    text = pc.replace_substring_regex(text_of(column), _DECORATION, "")
-    text = pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"^\((.*)\)$", r"-\1")
+    if not required and len(column) > 4096:
+        some = _bare(glimpse(column)).drop_null()
+        if 10 * _count(pc.match_substring_regex(some, "|".join(_FORMS.values()))) < len(some) - 50:
+            return {}
+    distinct, codes = distinct_cells(column)  # Patterns are slow, and cells repeat.
+    text = _bare(distinct)
     fits = {mark: pc.match_substring_regex(text, form) for mark, form in _FORMS.items()}
     readings = {
-        mark: _parse(text, mark) for mark, fit in fits.items() if pc.all(fit, min_count=0).as_py()
+        mark: _parse(text, mark)[codes] for mark, fit in fits.items() if not _count(pc.invert(fit))
     }
     if len(readings) == 2 and np.array_equal(readings["."], readings[","], equal_nan=True):
         return {None: readings["."]}
     if not readings:
-        best = max(fits.values(), key=lambda fit: pc.sum(fit).as_py())
-        strays, filled = text.filter(pc.invert(best)), len(text) - text.null_count
-        is_rare = 10 * len(strays) <= filled or (
-            2 * len(strays) < filled and len(strays.unique()) <= 3
-        )
+        best = max(fits.values(), key=lambda fit: _count(fit.take(codes)))
+        by_row = best.take(codes)
+        strays, filled = _count(pc.invert(by_row)), len(by_row) - by_row.null_count
+        kinds = len(text.filter(pc.invert(best)).unique())
+        # Even a short or sparse column is not made a category by one word among its numbers.
+        is_rare = 10 * strays <= filled or (2 * strays < filled and kinds <= 3)
         if required or is_rare:
-            raise _not_a_number(dataset, pc.index(best, False).as_py(), name, "is not a number")
+            raise _not_a_number(dataset, pc.index(by_row, False).as_py(), name, "is not a number")
     return {**readings}  # type: ignore[dict-item]
 
 
+def _bare(column: Any) -> Any:
+    text = pc.replace_substring_regex(text_of(column), _DECORATION, "")
+    return pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"^\((.*)\)$", r"-\1")
+
+
+def _count(mask: Any) -> int:
+    return pc.sum(mask, min_count=0).as_py()
+
+
 def _plain(column: Any) -> dict[str | None, Doubles]:
-    """The quick way, for text that is only digits and decimal points."""
-    if not pa.types.is_string(column.type):
-        return {}
-    try:
-        values = _doubles(pc.if_else(pc.equal(column, ""), None, column))
-    except pa.ArrowInvalid:
+    """The quick way, for text that is only digits, decimal points and the commonest gaps."""
+    if not pa.types.is_string(column.type) and not pa.types.is_large_string(column.type):
         return {}
     head = column[:1000]
-    if not pc.any(pc.match_substring(column, ".")).as_py():
+    try:
+        for part in (head, column):  # Arrow is slow to fail, so a few rows go first.
+            is_gap = pc.is_in(part, pa.array(["", "NA"])) if _may_have_gaps(part) else None
+            values = _doubles(part if is_gap is None else pc.if_else(is_gap, None, part))
+    except pa.ArrowInvalid:
+        return {}
+    if not any(pc.any(pc.match_substring(part, ".")).as_py() for part in (head, column)):
         return {None: values}
-    could_be_thousands = pc.all(pc.match_substring_regex(head, _FORMS[","] + "|^$")).as_py()
+    could_be_thousands = pc.all(pc.match_substring_regex(head, _FORMS[","] + "|^(NA)?$")).as_py()
     return {} if could_be_thousands else {".": values}
+
+
+def _may_have_gaps(column: Any) -> bool:
+    return (pc.min(pc.binary_length(column)).as_py() or 0) <= 2
 
 
 def _choose(
@@ -135,7 +171,7 @@ def _parse(text: Any, mark: str) -> Doubles:
 
 
 def _doubles(column: Any) -> Doubles:
-    return column.cast(pa.float64(), safe=False).to_numpy()
+    return np.asarray(column.cast(pa.float64(), safe=False))
 
 
 def _not_a_number(dataset: Dataset, row: int, name: str, cause: str) -> InputError:

@@ -22,9 +22,12 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _HARMLESS = r"^\s*[-+]*[$€£¥]?[\d.,' ]*([eE][-+]?\d+)?\s*[%$€£¥]?$"
 
 
-def write_rows(path: Path, dataset: Dataset, results: dict[str, Any]) -> None:
-    """One row for each input row: its number, its own cells, then the results."""
-    columns: dict[str, Any] = {"row": np.arange(len(dataset))}
+def write_rows(path: Path, dataset: Dataset, results: dict[str, Any], only: Any = None) -> None:
+    """One row for each input row, or for `only` some: its number, its own cells, the results."""
+    rows = np.arange(len(dataset)) if only is None else np.flatnonzero(only)
+    if only is not None:
+        dataset, results = dataset.take(rows), {name: a[rows] for name, a in results.items()}
+    columns: dict[str, Any] = {"row": rows}
     own = [] if dataset.table is None else dataset.table.column_names
     for name in own:
         renamed = name

@@ -54,12 +54,27 @@ def matching(dataset: Dataset, patterns: Any) -> list[str]:
 def one_column(dataset: Dataset, name: str) -> str:
     if dataset.table is None:
         raise InputError(
-            f'{dataset.name} is an array, with no column "{name}". Add some with --ids.'
+            f'{dataset.name} is an array, with no column "{name}". dedup\'s --ids adds some.'
         )
     first, *others = matching(dataset, [name])
     if others:
         raise InputError(f'{dataset.name}: "{name}" could be {listed([first, *others])}.')
     return first
+
+
+def own_name(dataset: Dataset, name: str) -> str:
+    """What the table calls a column of the reference, in which `*` and `?` are only letters."""
+    if name in dataset.table.column_names:
+        return name
+    found = [own for own in dataset.table.column_names if name_key(own) == name_key(name)]
+    if len(found) > 1:
+        raise InputError(f'{dataset.name}: "{name}" could be {listed(found)}.')
+    if not found:
+        raise InputError(
+            f'{dataset.name} has no column "{name}", which the reference has. It has '
+            f"{listed(dataset.table.column_names)}."
+        )
+    return found[0]
 
 
 def cells_as_text(dataset: Dataset, name: str) -> Any:
@@ -157,7 +172,7 @@ def _finish(dataset: Dataset, options: Reading) -> Dataset:
     if not dataset.table.num_rows:
         raise EmptyError(f"{dataset.name}: the table has no rows.")
     table = dataset.table.rename_columns(distinct_names(dataset.table.column_names))
-    dataset = replace(dataset, table=table, decimal=options.decimal)
+    dataset = replace(dataset, table=table, decimal=options.decimal, date_order=options.date_order)
     if options.vector:
         candidates = matching(dataset, [options.vector])
     elif options.columns or options.text:

@@ -19,7 +19,7 @@ def vectors_of(dataset: Dataset, options: Reading) -> NDArray[Any]:
             "column of text with --text, or the numbers that make up a vector with --columns "
             "(such as 'e*')."
         )
-    from vqtools.data.columns import chosen_names
+    from vqtools.data.choosing import chosen_names
     from vqtools.data.numbers import read_numbers
 
     numbers = read_numbers(dataset, chosen_names(dataset, options), required=True)

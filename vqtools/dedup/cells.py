@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.kernels.layout import Rule, Side
 from vqtools.dedup.matching import Matcher, Matches, Search, Wanted, packed
 from vqtools.dedup.vectors import Numbers
@@ -104,7 +104,7 @@ class Cells:
         def probe(span: tuple[int, int]) -> None:
             four = np.empty((heads.shape[1], 4), np.int32)
             found = np.empty((4, len(self._tiles) * current_target().tile), np.float32)
-            kernels().probe(
+            MODULE.load().probe(
                 heads, rows[slice(*span)], self._tiles, four, found, nearest[slice(*span)]
             )
 
@@ -126,14 +126,14 @@ class _ByCell(NamedTuple):
 def _by_cell(cells: Numbers, rows: Numbers, count: int) -> _ByCell:
     """`cells` has some for each row."""
     starts, listed = np.zeros(count + 2, np.int64), np.empty(cells.size, np.int32)
-    kernels().invert(cells, rows, starts, listed)
+    MODULE.load().invert(cells, rows, starts, listed)
     return _ByCell(starts.tolist(), listed)
 
 
 def _compare(
     matcher: Matcher, rule: Rule, visitors: _ByCell, residents: _ByCell, cells: tuple[int, int]
 ) -> Matches:
-    faiss, native, head = _faiss(), kernels(), matcher.coder.head
+    faiss, native, head = _faiss(), MODULE.load(), matcher.coder.head
     distances, mine, theirs = _buffers(get_ident(), head)
     pointers = [faiss.swig_ptr(array) for array in (mine, theirs, distances)]
     first = visitors.starts[cells[0]]

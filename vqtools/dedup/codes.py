@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.kernels.layout import HALF_LENGTH, HEAD_PEAK, TAIL_PEAK
 from vqtools.dedup.vectors import Vectors
 from vqtools.engine.rows import Doubles
@@ -94,7 +94,7 @@ def encode(vectors: Vectors, coder: Coder) -> Codes:
                 np.arange(some.start, some.stop), coder.middle, farthest
             )
             points = (points.astype(matrix.dtype, copy=False) @ matrix).astype(np.float64)
-            kernels().encode(points, heads[some], norms[some], tails[some], errors)
+            MODULE.load().encode(points, heads[some], norms[some], tails[some], errors)
         return errors
 
     head_error, tail_error = np.sqrt(np.max(run(encode_span, spans(count, 4096)), axis=0))

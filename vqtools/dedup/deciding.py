@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.kernels.layout import KEPT, UNDECIDED
 from vqtools.dedup.matching import Matcher, Matches, Wanted
 from vqtools.dedup.vectors import Numbers
@@ -59,7 +59,7 @@ class Fates:
         matches = self._find(rows, base, _FIRST_FEW, ways.join)
         self.of[rows], self._is_rough[rows], self._is_rough[matches.full] = KEPT, 0, 1
         order = self._matcher.queries.keys[matches.pairs[:, 0]].argsort(kind="stable")
-        kernels().decide(
+        MODULE.load().decide(
             matches.pairs[order], matches.distances[order], self._is_rough, self.of, self.distances
         )
         waiting = rows[self.of[rows] == UNDECIDED]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.dedup.codes import Coder, Codes
-from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.kernels.layout import Rule, Scratch, Side, Sparse, Tally
 from vqtools.dedup.vectors import Numbers, Vectors
 from vqtools.engine.kernel_step import aligned, source_of
@@ -64,7 +64,7 @@ def packed(
     tiles = aligned((-(-len(rows) // tile), heads.shape[1] + 2, tile), np.int32)
 
     def pack(span: tuple[int, int]) -> None:
-        kernels().pack(heads, norms, rows[slice(*span)], tiles[span[0] // tile :])
+        MODULE.load().pack(heads, norms, rows[slice(*span)], tiles[span[0] // tile :])
 
     run(pack, spans(len(rows), 1 << 16))
     return tiles
@@ -113,7 +113,7 @@ class Matcher(NamedTuple):
 
             def screen(places: Numbers, queries: Numbers, start: int, stop: int) -> int:
                 block = places, queries, base[start:stop], tiles[start // lanes :], four
-                return kernels().screen(*search.context, *block)
+                return MODULE.load().screen(*search.context, *block)
 
             start, stop = self.eligible(search.queries, base)
             search.compare(screen, slice(None), range(start - start % lanes, stop, width))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.dedup.kernels import kernels
+from vqtools.dedup.kernels import MODULE
 from vqtools.engine.kernel_step import source_of
 from vqtools.engine.kernels.layout import padded
 from vqtools.engine.rows import LARGEST_VALUE, Doubles, Rows
@@ -43,7 +43,7 @@ class Vectors:
         block = Block(np.zeros((count, self.width)), np.empty(count), np.empty(count))
         source = source_of(self.rows.subset(numbers.astype(np.int64)))
         middle = np.zeros(self.width) if middle is None else middle
-        kernels().centre(source, self.is_cosine, middle, farthest, self._mixer, *block)
+        MODULE.load().centre(source, self.is_cosine, middle, farthest, self._mixer, *block)
         if not (block.lengths < 1e10 * LARGEST_VALUE).all():
             with naming(self.name):
                 self.rows.refuse()

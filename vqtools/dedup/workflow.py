@@ -14,7 +14,7 @@ from vqtools.dedup.deciding import Fates
 from vqtools.dedup.index import Index, build_index, is_exact_cheaper
 from vqtools.dedup.inputs import Named, codes_of, load_inputs
 from vqtools.dedup.judging import random_pairs, stricter_counts
-from vqtools.dedup.kernels import compile_if_needed
+from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.limit import Limit
 from vqtools.dedup.pairs import write_pairs
 from vqtools.dedup.priority import Priority
@@ -88,7 +88,7 @@ def find_duplicates(
         if search == "auto":
             is_cheap = not cluster_size and is_exact_cheaper(groups)
             search = "exact" if recall == 1 or pairs or is_cheap else "clusters"
-        compile_if_needed()
+        MODULE.compile_if_needed()
         with threadpool_limits(1, "blas"):  # Jobs bring their own threads.
             is_exact = search == "exact" or recall == 1
             index = build_index(inputs, groups, limit, priority, is_exact, rng)

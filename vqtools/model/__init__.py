@@ -3,28 +3,35 @@
 from typing import Any
 
 from vqtools.data.dataset import Reading, name_key
-from vqtools.data.features import Scale
 from vqtools.data.loading import load
 from vqtools.errors import require
 from vqtools.model.file import is_model_file, load_model
-from vqtools.model.fitted import Model, fit_model
+from vqtools.model.fitted import Model
+from vqtools.model.fitting import Fit, Fitting
 
-__all__ = ["Model", "fit_model", "is_model", "load_model", "obtain_model"]
+__all__ = ["Fit", "Fitting", "Model", "is_model", "load_model", "obtain_model"]
 
 
 def is_model(source: Any) -> bool:
     return isinstance(source, Model) or is_model_file(source)
 
 
-def obtain_model(source: Any, options: Reading, scale: Scale, k: int | None, seed: int) -> Model:
+def obtain_model(source: Any, options: Reading, fitting: Fitting, seed: int) -> Model:
     """`source` is a model, a model file, or reference data to fit one to."""
     if not is_model(source):
-        return fit_model(load(source, options, "the reference"), options, scale, k, seed)[0]
-    require(
-        k is None and scale == "auto" and not options.columns and not options.ignore,
-        "A model has its own clusters, scale and columns: leave out k, scale, columns and ignore.",
-    )
+        return Fit(load(source, options, "the reference"), options, fitting, seed).model
     model = source if isinstance(source, Model) else load_model(source)
+    given = {
+        "k": fitting.k,
+        "method": fitting.method not in (None, model.method),
+        "scale": fitting.scale != "auto",
+        "weight": fitting.weight,
+        "log": fitting.log,
+        "columns": options.columns,
+        "ignore": options.ignore,
+    }
+    names = [name for name, value in given.items() if value]
+    require(not names, f"A model keeps the choices it was made with: leave out {', '.join(names)}.")
     text = model.features.text
     is_own = (
         text

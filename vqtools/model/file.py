@@ -2,19 +2,23 @@
 
 import json
 import os
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqtools.data.features import Column, Features
+from vqtools.data.column import Column
+from vqtools.data.features import Features
 from vqtools.data.text import TextStep
 from vqtools.errors import InputError, reading
+from vqtools.model.census import LEVELS, MOST_COUNTED, Census, Yardstick, bands_of
 from vqtools.model.fitted import Model
+from vqtools.model.scoring import Anchors, Scorer
+from vqtools.model.timeline import Timeline
 from vqtools.runtime.atomic import atomic_write
 
-FORMAT, VERSION = "vqtools-model", 2  # Version 2 added `features.text`.
+FORMAT, VERSION = "vqtools-model", 3
 
 
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
@@ -43,22 +47,99 @@ def load_model(path: str | os.PathLike[str]) -> Model:
                 f"{path}: this model has format {document['version']}, and this vqtools reads up "
                 f"to {VERSION}. Upgrade vqtools."
             )
-        return _model(document)
+        return _model(document if document["version"] == VERSION else _upgraded(document))
+
+
+def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    """Versions 1 and 2 had the plain score, and counted rows only by cluster and distance."""
+    scores, sizes = np.array(document["distances"], float), document["sizes"]
+    bands = bands_of(scores)
+    beyond = [round(sum(sizes) * (scores > band).mean()) for band in bands]
+    census: dict[str, Any] = {field.name: [[]] for field in fields(Census)}
+    return document | {
+        "scorer": None,
+        "scores": scores,
+        "yardstick": {"bands": bands, "edges": [], "is_paired": False},
+        "census": census
+        | {"rows": [sum(sizes)], "clusters": [sizes], "beyond": [beyond], "empty": [0]},
+        "timeline": None,
+    }
 
 
 def _model(document: dict[str, Any]) -> Model:
-    stored = document["features"]
-    columns = [Column(**column) for column in stored["columns"]]
-    center, spread = np.array(stored["center"], float), np.array(stored["spread"], float)
+    """Kernels trust the shapes that they are given, so each is checked."""
+    features = _features(document["features"])
+    width, marks, timeline = len(features.center), document["yardstick"], document["timeline"]
+    centroids = _array(document["centroids"], None, width)
+    edges = _array(marks["edges"], None, len(LEVELS) + 2)
+    yardstick = Yardstick(_array(marks["bands"], 4), edges, bool(marks["is_paired"]))
+    scores = _array(document["scores"], None)
+    if not len(scores) or not len(centroids):
+        raise ValueError("it is empty")
+    return Model(
+        features,
+        centroids,
+        document["scorer"] and _scorer(document["scorer"], width),
+        scores,
+        yardstick,
+        _census(document["census"], features, yardstick, len(centroids)),
+        timeline and Timeline(**timeline | {"bounds": _array(timeline["bounds"], None)}),
+    )
+
+
+def _features(stored: dict[str, Any]) -> Features:
+    columns, constants = (
+        [Column(**c) for c in stored.get(k, ())] for k in ("columns", "constants")
+    )
+    center = _array(stored["center"], sum(column.width for column in columns) or None)
+    arrays: dict[str, Any] = {"center": center, "spread": _array(stored["spread"], len(center))}
     text = TextStep(**stored["text"]) if stored.get("text") else None
-    parts = {"columns": columns, "center": center, "spread": spread, "text": text}
-    features = Features(**stored | parts)
-    centroids, sizes = np.array(document["centroids"], float), np.array(document["sizes"], np.int64)
-    distances = np.array(document["distances"], float)
-    if (
-        centroids.shape != (len(sizes), len(center))
-        or spread.shape != center.shape
-        or not len(distances)
-    ):
+    arrays |= {"columns": columns, "constants": constants, "text": text}
+    return Features(**stored | arrays)
+
+
+def _scorer(stored: dict[str, Any], width: int) -> Scorer:
+    sets = []
+    for each in stored["anchors"]:
+        offsets = _array(each["offsets"], len(each["places"]) or 1)
+        places = _array(each["places"], len(offsets), width)
+        sets.append(
+            Anchors(places, offsets, float(each["gain"]), each["cap"] and float(each["cap"]))
+        )
+    side = width if stored["mixing"] else 0
+    origin, units = (_array(stored[name], width) for name in ("origin", "units"))
+    mixing, cells = _array(stored["mixing"], side, side), _array(stored["cells"], None, width)
+    return Scorer(origin, units, mixing, [sets[0], *sets[1:]], cells)
+
+
+def _census(stored: dict[str, Any], features: Features, yardstick: Yardstick, k: int) -> Census:
+    numbers, is_full = len(yardstick.edges), np.size(stored["gaps"]) > 0
+    counted = sum(
+        min(len(c.categories), MOST_COUNTED) + 1 for c in features.columns if c.categories
+    )
+    if numbers not in (0, np.count_nonzero(features.number_weights)):
         raise ValueError("its parts do not agree in size")
-    return Model(features, centroids, sizes, distances)
+    shapes: dict[str, tuple[int, ...]] = {
+        "rows": (),
+        "clusters": (k,),
+        "beyond": yardstick.bands.shape,
+        "above": yardstick.edges.shape,
+        "sums": (numbers,),
+        "agree": (numbers * (numbers - 1) // 2 * yardstick.is_paired,),
+        "categories": (counted * is_full,),
+        "gaps": (len(features.watched) * is_full,),
+        "novel": (len(features.watched) * is_full,),
+        "empty": (),
+    }
+    arrays = {name: _array(stored[name], len(stored["rows"]), *to) for name, to in shapes.items()}
+    return Census(
+        **{name: a if name == "sums" else a.astype(np.int64) for name, a in arrays.items()}
+    )
+
+
+def _array(stored: Any, length: int | None, *rest: int) -> Any:
+    array = np.array(stored, float)
+    shape = (len(array) if length is None else length, *rest)
+    if (array.shape != shape and (array.size or 0 not in shape)) or not np.isfinite(array).all():
+        raise ValueError("its parts do not agree in size")
+    return array.reshape(shape)

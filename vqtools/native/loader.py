@@ -30,6 +30,7 @@ _Word = ctypes.POINTER(ctypes.c_int64)
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, _Word, _Word, ctypes.c_char_p)
 _HERE = Path(__file__).parent
 _locks: dict[str, Lock] = {}
+_said: dict[str, object] = {}
 
 
 def load(module: str) -> SimpleNamespace:
@@ -116,9 +117,10 @@ def _build(module: str) -> bytes:
     return child.stdout
 
 
-@cache
 def _say_once(message: str) -> None:
-    logging.getLogger("vqtools").warning(message)
+    token = object()
+    if _said.setdefault(message, token) is token:  # Two threads may get here together.
+        logging.getLogger("vqtools").warning(message)
 
 
 def _link(built: bytes) -> SimpleNamespace:

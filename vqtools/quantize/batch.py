@@ -14,7 +14,7 @@ from vqtools.data.images.originals import without_metadata
 from vqtools.data.images.reading import ImageFile, Opened, open_image
 from vqtools.errors import CheckError, InputError, explain, naming, require
 from vqtools.quantize.histogram import Histogram
-from vqtools.quantize.kernels import compile_if_needed
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.palette import choose_palette, own_colours
 from vqtools.quantize.planning import Job, Rules, Skipped, plan
 from vqtools.quantize.quality import LOSSLESS
@@ -97,7 +97,7 @@ def quantize_files(
     has_one_palette = len(jobs) == 1 or shared_palette or settings.palette is not None
     exports = _exports(_paths(export_palette), jobs, has_one_palette, options.get("palette"), rules)
     with use_threads(threads):
-        compile_if_needed()
+        MODULE.compile_if_needed()
         work = _Work(settings, rules, stream, counts_colours=bool(exports))  # type: ignore[arg-type]
         if shared_palette and (exports or not all(job.is_done for job in jobs)):
             work.share_palette(jobs)

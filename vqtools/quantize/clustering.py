@@ -9,7 +9,7 @@ from vqtools.engine.lloyd import begin, lloyd
 from vqtools.engine.relocation import relocate
 from vqtools.engine.routing import step_for
 from vqtools.engine.rows import Doubles, Labels, Rows
-from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.recipe import recipe
 from vqtools.quantize.settings import Settings
 from vqtools.quantize.spaces import Points, to_colours, to_points
@@ -54,5 +54,5 @@ def cluster(
 def _split(points: Points, weights: Doubles, k: int) -> Doubles:
     rows, parts = np.zeros((len(points), 5)), np.empty((k, 9))
     rows[:, : points.shape[1]], rows[:, 4] = points, weights
-    count = kernels().split(rows, parts, np.empty(k, np.int64), np.empty(k, np.int64))
+    count = MODULE.load().split(rows, parts, np.empty(k, np.int64), np.empty(k, np.int64))
     return parts[:count, : points.shape[1]].copy()

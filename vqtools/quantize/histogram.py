@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.images.model import Colours, Words, as_colours, as_words
 from vqtools.native.target import MOST_LANES
-from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.kernels.layout import (
     COUNT,
     LEVEL,
@@ -32,9 +32,9 @@ class Histogram:
         if len(parts) == 1 and len(parts[0]) <= cells:
             return parts[0]
         whole = Histogram(min(sum(map(len, parts)), cells))
-        kernels().coarsen(whole.table, max(int(part.table.state[LEVEL]) for part in parts))
+        MODULE.load().coarsen(whole.table, max(int(part.table.state[LEVEL]) for part in parts))
         for part in parts:
-            kernels().add_cells(whole.table, part._cells)
+            MODULE.load().add_cells(whole.table, part._cells)
         return whole
 
     def __len__(self) -> int:
@@ -67,7 +67,7 @@ class Histogram:
 
     def join_clear(self) -> None:
         """Count all clear pixels as one colour, whatever they hide."""
-        kernels().coarsen(self.table, VISIBLE_LEVEL)
+        MODULE.load().coarsen(self.table, VISIBLE_LEVEL)
 
     def is_within(self, palette: Colours) -> bool:
         """Whether the palette has each of the visible colours, and a clear one if need be."""
@@ -84,7 +84,7 @@ class Histogram:
         numbers = np.array([entries.get(word, clear) for word in self.words.tolist()], np.uint8)
 
         def look_up_part(span: tuple[int, int]) -> None:
-            kernels().look_up(flat[slice(*span)], self.table, numbers, found[slice(*span)])
+            MODULE.load().look_up(flat[slice(*span)], self.table, numbers, found[slice(*span)])
 
         run(look_up_part, spans(len(flat), 1 << 20))
         return found.reshape(words.shape)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.data.images.model import Colours, Words, as_colours, as_words
-from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.spaces import to_points
 from vqtools.quantize.survey import BLOCK
 from vqtools.runtime.parallel import run, spans
@@ -28,7 +28,7 @@ def psnr_and_counts(
 
     def measure(span: tuple[int, int]) -> tuple[int, NDArray[np.int64]]:
         counts = np.zeros(len(palette), np.int64)
-        return kernels().measure(
+        return MODULE.load().measure(
             words[slice(*span)], indices[slice(*span)], entries, counts
         ), counts
 

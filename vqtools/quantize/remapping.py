@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from vqtools.data.images.model import Colours, Words, as_colours
 from vqtools.engine.fit import nearest_centroids
 from vqtools.native.target import current_target
-from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.kernels.layout import Diffusion, Entries, Lanes
 from vqtools.quantize.palette import Palette
 from vqtools.quantize.settings import Dither, Settings
@@ -39,7 +39,9 @@ def remap(words: Words, survey: Survey, palette: Palette, settings: Settings) ->
     def remap_strip(span: tuple[int, int]) -> None:
         lines, above = slice(*span), np.zeros((words.shape[1] + 1, 4), np.float32)
         lanes = Lanes(np.zeros((4, 7, tile), np.float32), np.zeros(tile, np.int32), above)
-        kernels().remap(words[lines], roughness[span[0] // BLOCK :], *rules, lanes, indices[lines])
+        MODULE.load().remap(
+            words[lines], roughness[span[0] // BLOCK :], *rules, lanes, indices[lines]
+        )
 
     run(remap_strip, spans(len(words), _STRIP))
     return indices

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vqtools.data.images.colour import LINEAR
 from vqtools.data.images.model import Colours, as_words
 from vqtools.native.target import MOST_LANES
-from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.kernels.layout import Conversion
 
 Space = Literal["oklab", "rgb"]
@@ -62,7 +62,7 @@ def to_points(colours: Colours, space: Metric) -> Points:
     words = np.zeros(count + -count % MOST_LANES, np.int32)
     words[:count] = as_words(colours)
     axes = np.empty((4, len(words)), np.float32)
-    kernels().to_points(words, CONVERSIONS[space], axes)
+    MODULE.load().to_points(words, CONVERSIONS[space], axes)
     return axes.T[:count]
 
 

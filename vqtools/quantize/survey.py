@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from vqtools.data.images.model import Words
 from vqtools.native.target import MOST_LANES
 from vqtools.quantize.histogram import Histogram
-from vqtools.quantize.kernels import kernels
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.kernels.layout import (
     BLACK,
     BLOCK_BITS,
@@ -86,7 +86,7 @@ def _count(words: Words, recipe: Recipe) -> tuple[Histogram, NDArray[np.int32]]:
     def count_strip(span: tuple[int, int]) -> Histogram:
         part = Histogram(min((span[1] - span[0]) * width, recipe.cells))
         scratch = np.zeros((5, width + MOST_LANES + 1), np.int32)
-        kernels().survey(words, *span, weighing, part.table, scratch, blocks)
+        MODULE.load().survey(words, *span, weighing, part.table, scratch, blocks)
         return part
 
     count = min(2 * math.ceil(words.size / (1 << 21)), 32) if words.size > 1 << 17 else 1

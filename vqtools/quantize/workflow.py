@@ -6,7 +6,7 @@ from typing import Any
 
 from vqtools.data.images.reading import Opened, open_image
 from vqtools.errors import CheckError, naming
-from vqtools.quantize.kernels import compile_if_needed
+from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.result import Quantized
 from vqtools.quantize.settings import Dither, Format, Settings, checked_settings
 from vqtools.quantize.source import Source
@@ -57,7 +57,7 @@ def quantize_image(
         seed=seed,
     )
     with use_threads(threads), open_image(image) as opened:
-        compile_if_needed()
+        MODULE.compile_if_needed()
         return checked(quantize(opened, settings), settings, opened.name)
 
 

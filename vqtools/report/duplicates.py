@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from vqtools.report.summaries import Summary, facts_of
+from vqtools.report.summary import Summary, facts_of
 
 if TYPE_CHECKING:
     from vqtools.dedup.result import Duplicates, Pair

@@ -1,0 +1,105 @@
+"""Finds each column's centre and spread, and puts rows on that scale."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vqtools.engine.rows import LARGEST_VALUE, Doubles, Rows, unit_length
+from vqtools.runtime.parallel import run, spans
+
+Scale = Literal["auto", "standard", "robust", "minmax", "l2", "none"]
+
+_SAMPLE_VALUES, _FEWEST_SAMPLED = 1 << 19, 4096
+_FARTHEST = 1e15  # Standard deviations. Farther values are cut, so their squares fit in float32.
+
+
+def sample_of(values: NDArray[Any]) -> Doubles:
+    """All rows, or enough to scale by. Evenly spaced ones could fall in step with a cycle."""
+    count, wanted = len(values), max(_SAMPLE_VALUES // values.shape[1], _FEWEST_SAMPLED)
+    if count <= 2 * wanted:
+        return Rows.of(values).read(slice(None))
+    return Rows.of(values).read(np.sort(np.random.default_rng(0).choice(count, wanted, False)))
+
+
+def tame_cells(sample: Doubles) -> NDArray[np.bool_]:
+    """Which values are not absurd, as one in the wrong unit is.
+
+    Each column is judged by how far 97% of it lies from its median. Where that is zero or nearly,
+    the values that do differ set the standard.
+    """
+    some = np.sort(sample[:: 1 + len(sample) // 2048].T.copy())
+    count, middle = some.shape[1], some[:, some.shape[1] // 2]
+    offsets = np.sort(np.abs(some - middle[:, None]))
+    same = (offsets == 0).sum(axis=1)
+    ranks = np.maximum(min(int(0.97 * count), count - 2), (same + count - 1) // 2)
+    reach = 30 * offsets[np.arange(len(some)), ranks]
+    return np.abs(sample - middle) <= np.where(reach > 0, reach, np.inf)
+
+
+def mean_and_deviation(sample: Doubles) -> tuple[Doubles, Doubles]:
+    """Of the tame values: an absurd one would flatten its column, and hide all else in it."""
+    is_tame = tame_cells(sample)
+    counts, first = is_tame.sum(axis=0), sample[is_tame.argmax(axis=0), range(sample.shape[1])]
+    offsets = (sample - first) * is_tame  # Exactly zero in a constant column.
+    shift = offsets.sum(axis=0) / counts
+    variance = np.einsum("ij,ij->j", offsets, offsets) / counts - shift**2
+    return first + shift, np.sqrt(variance.clip(0))
+
+
+def are_alike(spreads: Doubles) -> bool:
+    """Embeddings have a few dead and a few loud dimensions, so most is enough."""
+    low, middle, high = np.sort(spreads)[[round(q * (len(spreads) - 1)) for q in (0.1, 0.5, 0.9)]]
+    return bool(high <= 3 * low and spreads.max() <= 20 * middle)
+
+
+def center_and_spread(
+    sample: Doubles, scale: Scale, is_array: bool
+) -> tuple[Scale, Doubles, Doubles]:
+    """Also says which scale "auto" came to."""
+    center, spread = mean_and_deviation(sample)
+    if scale == "auto":
+        scale = "none" if is_array and are_alike(spread) else "standard"
+    if scale in ("none", "l2"):
+        return scale, np.zeros_like(center), np.ones_like(spread)
+    if scale == "minmax":
+        center, spread = sample.min(axis=0), np.ptp(sample, axis=0)
+    elif scale == "robust":
+        low, center, high = np.quantile(sample, [0.25, 0.5, 0.75], axis=0)
+        spread = np.where(high > low, high - low, spread)
+    # A constant column has no unit of its own. Any real change in it should stand out.
+    hundredth = np.where(center == 0, 1, np.abs(center)) / 100
+    return scale, center, np.where(spread > 0, spread, hundredth)
+
+
+def standardize(
+    values: NDArray[Any], center: Doubles, spread: Doubles, to_unit_length: bool
+) -> NDArray[np.float32]:
+    """`(values - center) / spread`. A value that is not finite is refused by its row."""
+    rows, size = Rows.of(values), min(1 + 2**16 // len(center), len(values))
+    order: Literal["C", "F"] = "F" if values.strides[0] < values.strides[1] else "C"
+    points = np.empty(values.shape, np.float32, order)
+    # Written out for a whole chunk, so that NumPy's inner loops are long.
+    shift, factor = (np.tile(row, (size, 1)).copy(order) for row in (center, 1 / spread))
+    nearest = min(_FARTHEST, LARGEST_VALUE / 2 / spread.max())
+
+    def scale_chunk(span: tuple[int, int]) -> None:
+        chunk, count = slice(*span), span[1] - span[0]
+        with np.errstate(all="ignore"):
+            block = values[chunk] - shift[:count]
+            block *= factor[:count]
+            points[chunk] = block
+        if to_unit_length or not -nearest < points[chunk].min() <= points[chunk].max() < nearest:
+            rows.read(chunk)
+            points[chunk] = (
+                unit_length(block) if to_unit_length else block.clip(-_FARTHEST, _FARTHEST)
+            )
+
+    run(scale_chunk, spans(len(values), size))
+    return points
+
+
+def quantile(values: NDArray[Any], share: float) -> float:
+    """The nearest rank. On a few thousand values, `np.quantile` is mostly overhead."""
+    rank = round(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])
