@@ -156,7 +156,10 @@ def power():
     }
     table("2,000 against 1,000 rows", "Found, of 200")
     for name, change in cases.items():
-        row(name, sum(check_drift(correlated(2000), change(correlated(1000))).drift for _ in range(200)))
+        row(
+            name,
+            sum(check_drift(correlated(2000), change(correlated(1000))).drift for _ in range(200)),
+        )
     found = sum(check_drift(with_pair(2000, 1), with_pair(1000, -1)).drift for _ in range(200))
     row("One correlation from 0.3 to −0.3, and no other", found)
 
@@ -216,9 +219,13 @@ def speed():
     compare("The same, and every reason", lambda: find_outliers(x).reason, lambda: forest(x))
     compare("The same, from a DataFrame", lambda: find_outliers(frame), lambda: forest(frame))
     compare("`find_outliers`, 2,000 × 30", lambda: find_outliers(small), lambda: forest(small))
-    compare("`check_drift`, 1M against 1M × 30", lambda: check_drift(x, later), each_column(x, later))
+    compare(
+        "`check_drift`, 1M against 1M × 30", lambda: check_drift(x, later), each_column(x, later)
+    )
     pair = small, later[:1000]
-    compare("`check_drift`, 2,000 against 1,000 × 30", lambda: check_drift(*pair), each_column(*pair))
+    compare(
+        "`check_drift`, 2,000 against 1,000 × 30", lambda: check_drift(*pair), each_column(*pair)
+    )
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name, cells in {
@@ -228,7 +235,9 @@ def speed():
         }.items():
             cells.to_csv("in.csv", index=False)
             ours = process(COMMAND, "outliers", "in.csv", "-o", "out.csv", "--force")
-            compare(f"`outliers`, CSV of {name}", ours, process(sys.executable, "-c", PEER, "in.csv"))
+            compare(
+                f"`outliers`, CSV of {name}", ours, process(sys.executable, "-c", PEER, "in.csv")
+            )
 
 
 PARTS = {"ranking": ranking, "calibration": calibration, "alarms": alarms, "power": power}

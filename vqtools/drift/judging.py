@@ -66,7 +66,9 @@ class Judgement:
 def judge(model: Model, now: Census, is_mixed: bool, limits: Limits) -> Judgement:
     is_enough = bool(min(model.census.rows.sum(), now.rows.sum()) >= FEWEST_ROWS)
     before, after = _answers(model, model.census), _answers(model, now)
-    tests = {kind: compare(before[kind], after[kind], is_mixed) for kind in before}
+    # The reference's scores come from fits to its folds, which add an error of their own.
+    trust = {"distance": 0.5}
+    tests = {k: compare(before[k], after[k], is_mixed, trust.get(k, 1)) for k in before}
     moved = float(np.abs(tests["clusters"].now - tests["clusters"].before).sum() / 2)
     parts = sum(_PARTS[kind] for kind, tested in tests.items() if tested.is_live.any())
     asked, detectable = {}, 1.0

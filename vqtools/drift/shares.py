@@ -25,13 +25,22 @@ class Answers(NamedTuple):
         return Answers(yes.astype(float), np.broadcast_to(asked, yes.shape).astype(float))
 
     @property
+    def total(self) -> Doubles:
+        return self.asked.sum(axis=0).clip(1)
+
+    @property
     def share(self) -> Doubles:
-        return self.yes.sum(axis=0) / self.asked.sum(axis=0).clip(1)
+        return self.yes.sum(axis=0) / self.total
+
+    @property
+    def variance(self) -> Doubles:
+        """Of `share`, if rows are independent."""
+        return self.share * (1 - self.share) / self.total
 
     @property
     def residuals(self) -> Doubles:
         """What each batch adds to the error of `share`."""
-        return (self.yes - self.share * self.asked) / self.asked.sum(axis=0).clip(1)
+        return (self.yes - self.share * self.asked) / self.total
 
 
 class Tested(NamedTuple):
@@ -44,54 +53,54 @@ class Tested(NamedTuple):
     error: Doubles  # The standard error of a change in a share near one half.
 
 
-def compare(before: Answers, now: Answers, is_mixed: bool) -> Tested:
+def compare(before: Answers, now: Answers, is_mixed: bool, trust: float = 1) -> Tested:
     """A likelihood-ratio test of two shares, with a continuity correction.
 
     Several batches are stretches of time, and `is_mixed` says that both sides share them. Rows
     then count for less, by as much as stretches differ more than chance would have them (Rao and
-    Scott 1981).
+    Scott 1981). Each row of `before` counts for `trust` of that.
     """
-    first, second = before.asked.sum(axis=0).clip(1), now.asked.sum(axis=0).clip(1)
+    stretches = max(len(before.yes), len(now.yes))
+    inflation = _inflation(before, now, is_mixed) if stretches >= FEWEST_STRETCHES else np.ones(1)
+    first, second = (trust * before.total / inflation).clip(1), (now.total / inflation).clip(1)
     pooled = (before.share * first + now.share * second) / (first + second)
-    timed = before if len(before.yes) >= FEWEST_STRETCHES else now
-    stretches = len(timed.yes)
-    if stretches >= FEWEST_STRETCHES:
-        if is_mixed:
-            variance = ((before.residuals - now.residuals) ** 2).sum(axis=0)
-            alone = pooled * (1 - pooled) * (1 / first + 1 / second)
-        else:
-            variance = _long_run_variance(timed.residuals)
-            alone = timed.share * (1 - timed.share) / timed.asked.sum(axis=0).clip(1)
-        inflation = _steadied(variance * stretches / (stretches - 1) / alone.clip(1e-300), timed)
-        first, second = (first / inflation).clip(1), (second / inflation).clip(1)
-        pooled = (before.share * first + now.share * second) / (first + second)
     squared = _deviance(before.share, first, now.share, second, pooled)
     if stretches >= FEWEST_STRETCHES:  # Student's t, as a normal deviate (Wallace 1959).
-        squared = np.where(
-            inflation > 1, (stretches - 1.5) * np.log1p(squared / (stretches - 1)), squared
-        )
-    p_value = np.reshape(
-        [math.erfc(z) for z in np.sqrt(squared / 2).ravel().tolist()], squared.shape
-    )
+        student = (stretches - 1.5) * np.log1p(squared / (stretches - 1))
+        squared = np.where(inflation > 1, student, squared)
+    p_value = np.vectorize(math.erfc, otypes=[float])(np.sqrt(squared / 2))
     is_asked = before.asked.any(axis=0) & now.asked.any(axis=0)
     is_live = is_asked & (pooled > 0) & (pooled < 1)
     error = np.sqrt((1 / first + 1 / second) / 4)
     return Tested(before.share, now.share, np.where(is_live, p_value, 1), is_live, error)
 
 
-def _long_run_variance(residuals: Doubles) -> Doubles:
-    """Allows for a stretch being like the one before it."""
+def _inflation(before: Answers, now: Answers, is_mixed: bool) -> Doubles:
+    """How many times the variance of independent rows the stretches show."""
+    if is_mixed:
+        # Slow changes then touch both sides alike, and cancel. A clump, such as a holiday, may
+        # happen to fall on one side only, so each side's own are allowed for too.
+        alone = before.variance + now.variance
+        together = ((before.residuals - now.residuals) ** 2).sum(axis=0) / alone.clip(1e-300)
+        clumps = [
+            (np.diff(side.residuals, axis=0) ** 2).sum(axis=0) / 2 / side.variance.clip(1e-300)
+            for side in (before, now)
+        ]
+        return _steadied(np.max([together, *clumps], axis=0), before)
+    timed = before if len(before.yes) >= FEWEST_STRETCHES else now
+    residuals = timed.residuals
     squares = (residuals**2).sum(axis=0)
     carried = (residuals[1:] * residuals[:-1]).sum(axis=0) / squares.clip(1e-300)
-    carried = carried.clip(0, _MOST_CARRY_OVER)
-    return squares * (1 + carried) / (1 - carried)
+    carried = carried.clip(0, _MOST_CARRY_OVER)  # A stretch can be like the one before it.
+    return _steadied(squares * (1 + carried) / (1 - carried) / timed.variance.clip(1e-300), timed)
 
 
 def _steadied(inflation: Doubles, timed: Answers) -> Doubles:
-    """An answer that few stretches gave can't show its own inflation, so it takes its subject's."""
-    is_shown = np.minimum((timed.yes > 0).sum(axis=0), (timed.yes < timed.asked).sum(axis=0)) >= 4
-    usual = (inflation * is_shown).sum(axis=1) / is_shown.sum(axis=1).clip(1)
-    return np.maximum(inflation, np.where(is_shown, 0, usual[:, None])).clip(1)
+    """An answer that few stretches gave shows little, so it leans on its subject's others."""
+    shown = np.minimum((timed.yes > 0).mean(axis=0), (timed.yes < timed.asked).mean(axis=0))
+    usual = (inflation * shown).sum(axis=1) / shown.sum(axis=1).clip(1e-300)
+    count = len(timed.yes)
+    return (np.maximum(inflation, (1 - shown) * usual[:, None]) * count / (count - 1)).clip(1)
 
 
 def _deviance(

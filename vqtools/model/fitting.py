@@ -1,5 +1,6 @@
 """Fits a clustering to reference rows, and calibrates it on rows that it did not see."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -9,6 +10,7 @@ import numpy as np
 
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.features import Encoded, Features, Shaping
+from vqtools.data.scaling import quantile
 from vqtools.engine.fit import nearest_centroids
 from vqtools.engine.rows import Doubles, Indices, Labels, Rows
 from vqtools.errors import InputError, naming, require
@@ -23,7 +25,7 @@ from vqtools.model.clustering import (
 from vqtools.model.fitted import Clustering, Model
 from vqtools.model.gaps import borrow_from_neighbours
 from vqtools.model.kernels import MODULE
-from vqtools.model.timeline import Timeline, times_of
+from vqtools.model.timeline import FEWEST_STRETCHES, Timeline, times_of
 from vqtools.runtime import progress
 from vqtools.runtime.parallel import run
 
@@ -96,49 +98,66 @@ class Fit:
     @cached_property
     def model(self) -> Model:
         features, centroids = self.clustering.features, self.clustering.centroids
-        cluster, score = self.scored[0].copy(), self.scored[1].copy()
+        timeline, stretches = None, None
+        if self._fitting.time:
+            timed = times_of(self.dataset, self._fitting.time)
+            timeline, stretches = Timeline.of(self._fitting.time, timed)
         with progress.stage("Calibrating"):
-            self._hold_out(cluster, score)
+            cluster, score = self._clusters_if_unseen(), self._scores_if_unseen(stretches)
         ordered = np.sort(score[self._usable])
         ranks = np.linspace(0, len(ordered) - 1, min(len(ordered), _MOST_KEPT_SCORES))
         kept = ordered[ranks.round().astype(int)]
         cells = self.encoded.cells
         yardstick = Yardstick.of(features, self.encoded.values, features.gaps_in(cells), kept)
-        timeline, stretches = None, None
-        if self._fitting.time:
-            timed = times_of(self.dataset, self._fitting.time)
-            timeline, stretches = Timeline.of(self._fitting.time, timed)
         # A category that occurs once would have been new to the other rows.
-        once = {
-            column.name: np.equal(column.counts, 1)[cells.codes[column.name]]
-            for column in features.columns
-            if column.counts
-        }
+        once = {name: (np.bincount(codes) == 1)[codes] for name, codes in cells.codes.items()}
         encoded = replace(self.encoded, cells=replace(cells, novel=once))
         count = 1 if stretches is None else int(stretches.max()) + 1
         counter = Counter(features, yardstick, len(centroids))
         census = counter.count(encoded, cluster, score, stretches, count)
         return Model(features, centroids, self.clustering.scorer, kept, yardstick, census, timeline)
 
-    def _hold_out(self, cluster: Labels, score: Doubles) -> None:
-        """Give each fitted row the cluster and score that it would have had as a new row."""
-        picks, points, centroids = self._picks, self.encoded.points, self.clustering.centroids
-        is_robust = self.clustering.scorer is not None
-        fitted = picks if is_robust else np.arange(len(score))[self._usable]
+    def _clusters_if_unseen(self) -> Labels:
+        cluster, centroids = self.scored[0].copy(), self.clustering.centroids
+        fitted = self._picks if self.clustering.scorer else self._usable
         sizes = np.bincount(cluster[fitted], minlength=len(centroids))
-        cluster[picks] = labels_if_unseen(points[picks].astype(float), centroids, sizes)
-        folds = min(10 if len(fitted) < 1000 else 4, len(fitted))
+        rows = self.encoded.points[self._picks].astype(float)
+        cluster[self._picks] = labels_if_unseen(rows, centroids, sizes)
+        return cluster
+
+    def _scores_if_unseen(self, stretches: Indices | None) -> Doubles:
+        """Each fitted row is scored by a fit to the other folds."""
+        seen, points, picks = self.scored[1], self.encoded.points, self._picks
+        count = min(10 if len(picks) < 1000 else 4, len(picks))
+        folds = np.full(len(seen), -1)
+        if stretches is not None and stretches.max() >= FEWEST_STRETCHES:
+            # A row's neighbours in time would give it away, so they are held out with it.
+            folds[self._usable] = (stretches // (1 + stretches.max() // 16) % count)[self._usable]
+        elif self.clustering.scorer:
+            folds[picks] = np.arange(len(picks)) % count
+        else:
+            shuffled = np.random.default_rng(self._seed).permutation(len(seen)) % count
+            folds[self._usable] = shuffled[self._usable]
+        unseen = seen.copy()
 
         def score_fold(fold: int) -> None:
-            if is_robust:
-                rest = without_absurd(np.delete(self._sample, np.s_[fold::folds], axis=0))
-                rows = picks[fold::folds]
-                score[rows] = fit_scorer(rest, self._weights, self._seed).score(points[rows])
-                return
-            is_held = np.random.default_rng(self._seed).permutation(len(fitted)) % folds == fold
-            # With many rows a fresh start would differ by its local optimum, not by its rows.
-            start: Any = centroids if len(fitted) > 500 * len(centroids) else "k-means++"
-            own = textbook_centroids(points[fitted[~is_held]], len(centroids), self._seed, start)
-            score[fitted[is_held]] = np.sqrt(nearest_centroids(points[fitted[is_held]], own)[1])
+            held, rest = np.flatnonzero(folds == fold), picks[folds[picks] != fold]
+            if len(held) and len(rest):
+                score = self._refit(folds, fold)
+                # Fits differ a little in scale. The rows that both saw show by how much.
+                own, final = (quantile(s, 0.75) for s in (score(points[rest]), seen[rest]))
+                unseen[held] = score(points[held]) * (final / own if own and final else 1)
 
-        run(score_fold, range(folds))
+        run(score_fold, range(count))
+        return unseen
+
+    def _refit(self, folds: Indices, fold: int) -> Callable[[Any], Doubles]:
+        """The score, fitted again without one fold."""
+        if self.clustering.scorer:
+            rows = without_absurd(self._sample[folds[self._picks] != fold])
+            return fit_scorer(rows, self._weights, self._seed).score
+        rest, first = self.encoded.points[(folds != fold) & (folds >= 0)], self.clustering.centroids
+        # With many rows, a fresh start would differ by its local optimum and not by its rows.
+        start: Any = first if len(rest) > 500 * len(first) else "k-means++"
+        centroids = textbook_centroids(rest, len(first), self._seed, start)
+        return lambda points: np.sqrt(nearest_centroids(points, centroids).squared_distances)
