@@ -60,7 +60,7 @@ reading_options = _together(
         "--encoder", metavar="MODEL", help="Embed it with this model or folder, in place of TF-IDF."
     ),
     click.option("--array", metavar="NAME", help="The array of an .npz, or sheet of an .xlsx."),
-    click.option("--encoding", default="utf-8", metavar="NAME", help="Of text files."),
+    click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8 or UTF-16."),
     click.option(
         "--decimal",
         type=click.Choice([".", ","]),

@@ -138,8 +138,9 @@ def _not_a_measure(dataset: Dataset, name: str, known: Doubles) -> str | None:
 
 
 def _are_stamps(known: Doubles) -> bool:
-    """Dates such as 20240131, or Unix times in any unit from seconds down."""
-    ranges = [(19000101, 21001231), *((5e8 * 1000**n, 4e9 * 1000**n) for n in range(4))]
+    """Dates such as 20240131, a spreadsheet's day numbers, or Unix times in any unit."""
+    ranges = [(19000101, 21001231), (36526, 51000)]
+    ranges += [(5 * 10**n, 40 * 10**n) for n in (8, 11, 14, 17)]
     least, most = known.min(), known.max()
     return any(low <= least and most <= high for low, high in ranges)
 

@@ -21,7 +21,7 @@ class Reading:
     vector: str | None = None  # Which column holds the vectors.
     columns: Sequence[str] = ()  # Use just these. `*` and `?` are wildcards.
     ignore: Sequence[str] = ()
-    encoding: str = "utf-8"
+    encoding: str | None = None  # For text that is not Unicode.
     decimal: str | None = None  # "." or ",", where a file leaves it open.
     date_order: str | None = None  # "dmy" or "mdy", where a file leaves it open.
     text: str | None = None  # Which column holds text to embed.

@@ -3,22 +3,23 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
-from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from vqtools.data.dataset import Dataset, Reading
-from vqtools.data.header import Layout, find_layout, is_number
-from vqtools.errors import EmptyError, InputError, OptionError
+from vqtools.data.header import Layout, count_totals, find_layout, is_number, say_passed_over
+from vqtools.data.textfile import as_utf8
+from vqtools.errors import EmptyError, InputError
 
-_HEAD_ROWS = 60
+_HEAD_ROWS, _FIRST_ROWS = 60, 20
 
 
 def read_delimited(path: Path, options: Reading) -> Dataset:
@@ -39,26 +40,50 @@ def read_delimited(path: Path, options: Reading) -> Dataset:
         raise
     if b'"' in content and table.num_rows and "\n" in table.columns[-1][-1].as_py():
         _refuse_open_quote(path, content, delimiter)
+    table, spacers = _without_blank_rows(table)
+    totals = count_totals(
+        _as_rows(table[-2:]), _as_rows(table[: min(len(table) // 2, _FIRST_ROWS)])
+    )
+    if layout.has_units:
+        say_passed_over(path, f"line {head[layout.first_row - 1][0]}", "a row of units")
+    if len(spacers):
+        what = "a row" if len(spacers) == 1 else f"{len(spacers):,} rows"
+        say_passed_over(path, f"before row {spacers[0]}", f"{what} of nothing but separators")
+    if totals:
+        say_passed_over(path, "at the end", "totals")
     return Dataset(
         str(path),
-        table=_without_blank_rows(table),
+        table=table[: len(table) - totals],
         has_header=layout.has_header,
         delimiter=delimiter,
         place=lambda row: f"line {next(islice(records(), row, None))[0]}",
     )
 
 
-def first_lines(path: Path, encoding: str) -> list[int]:
-    """The line on which each row of data starts."""
-    content, delimiter, _, layout = _survey(path, encoding)
-    return [line for line, _ in islice(_records(content, delimiter), layout.first_row, None)]
+def first_lines(path: Path, encoding: str | None) -> tuple[list[int], int]:
+    """The line on which each row starts, and how many of the last rows are totals."""
+    content, delimiter, head, layout = _survey(path, encoding)
+    lines, last = [], deque[list[str]](maxlen=2)
+    for line, cells in islice(_records(content, delimiter), layout.first_row, None):
+        lines.append(line)
+        last.append(cells)
+    first = [cells for _, cells in head[layout.first_row :]][: min(len(lines) // 2, _FIRST_ROWS)]
+    return lines, count_totals(last, first)
 
 
-def _survey(path: Path, encoding: str) -> tuple[bytes, str, list[tuple[int, list[str]]], Layout]:
+def _as_rows(table: Any) -> list[tuple[str, ...]]:
+    return list(zip(*(column.to_pylist() for column in table.columns), strict=True))
+
+
+def _survey(
+    path: Path, encoding: str | None
+) -> tuple[bytes, str, list[tuple[int, list[str]]], Layout]:
     """The text, its delimiter, its first few records, and their layout."""
     content = as_utf8(path, encoding)
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
-    delimiter = _delimiter(content)
+    if hint := re.match(rb'"?sep=(.)"?(?=[\r\n])', content, re.IGNORECASE):  # Excel's.
+        content = content[hint.end() :]
+    delimiter = hint[1].decode() if hint else _delimiter(content)
     if delimiter == " ":
         content = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)|(?<= )[ \t]+", b"", content)
     head = list(islice(_records(content, delimiter), _HEAD_ROWS))
@@ -68,20 +93,6 @@ def _survey(path: Path, encoding: str) -> tuple[bytes, str, list[tuple[int, list
     if layout.first_row == len(head):
         raise EmptyError(f"{path}: there is a header, but no rows below it.")
     return content, delimiter, head, layout
-
-
-def as_utf8(path: Path, encoding: str) -> bytes:
-    """The file's text in UTF-8, with no byte-order mark."""
-    try:
-        return path.read_bytes().decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError:
-        raise OptionError(f'"{encoding}" is not the name of a text encoding.') from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: the text is not {encoding}. Name its encoding, such as "
-            "--encoding cp1252 or --encoding utf-16."
-        ) from None
 
 
 def _records(
@@ -148,10 +159,18 @@ def _refuse_open_quote(path: Path, content: bytes, delimiter: str) -> None:
         raise InputError(f"{path}, after line {line}: a quotation mark is never closed.") from None
 
 
-def _without_blank_rows(table: Any) -> Any:
+def _without_blank_rows(table: Any) -> tuple[Any, Any]:
+    """Also where they were, if between other rows."""
+
     def is_blank(column: Any) -> Any:
         return pc.equal(pc.utf8_trim_whitespace(column), "")
 
-    if not pc.any(is_blank(table.column(0))).as_py():
-        return table
-    return table.filter(pc.invert(reduce(pc.and_, map(is_blank, table.columns))))
+    blank = is_blank(table.column(0))
+    for column in table.columns[1:]:
+        if pc.any(blank).as_py():
+            blank = pc.and_(blank, is_blank(column))
+    if not pc.any(blank).as_py():
+        return table, ()
+    places, table = np.flatnonzero(blank), table.filter(pc.invert(blank))
+    places -= np.arange(len(places))
+    return table, places[places < len(table)]

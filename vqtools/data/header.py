@@ -1,5 +1,6 @@
-"""Finds the header among the first rows of a sheet or text file, below any title."""
+"""Finds the data in a sheet or text file: below any title, header and units, above any totals."""
 
+import logging
 import re
 from collections.abc import Sequence
 from itertools import pairwise
@@ -9,12 +10,17 @@ from vqtools.data.dataset import distinct_names
 from vqtools.data.numbers import MISSING
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
+_TOTALS = re.compile(
+    r"((grand|sub|overall)[ -]?)?(totals?|sum|average|mean)[:.]?|summe|gesamt|totale|totaal|итого"
+    r"|[合总總][计計]"
+)
 
 
 class Layout(NamedTuple):
     first_row: int  # Of the data.
     names: list[str]
     has_header: bool
+    has_units: bool = False  # In the row before the first.
 
 
 def is_number(cell: str) -> bool:
@@ -34,10 +40,48 @@ def find_layout(rows: Sequence[Sequence[str]]) -> Layout:
         if is_sparse or (is_above_header and any(not _is_words(r) for r in rows[top + 2 :])):
             continue
         if _is_header(row, rows[top + 1 :]):
-            return Layout(top + 1, distinct_names(row), True)
+            has_units = _is_units(rows[top + 1 :], len(row))
+            return Layout(top + 1 + has_units, distinct_names(row), True, has_units)
         break
     top = next((n for n, row in enumerate(rows) if not _is_words(row)), 0)
     return Layout(top, distinct_names([""] * len(rows[top])), False)
+
+
+def count_totals(last: Sequence[Sequence[str]], first: Sequence[Sequence[str]]) -> int:
+    """How many of the `last` rows are only numbers after a word like "Total".
+
+    A word that the `first` rows use too is a value like any other.
+    """
+    for count, row in enumerate(reversed(last)):
+        label, *rest = [cell.strip().lower() for cell in row if cell.strip()] or [""]
+        numbers = [cell for cell in rest if cell not in MISSING]
+        is_used = any(cell.strip().lower() == label for other in first for cell in other)
+        if is_used or not (_TOTALS.fullmatch(label) and numbers and all(map(is_number, numbers))):
+            return count
+    return len(last)
+
+
+def say_passed_over(path: object, place: str, what: str) -> None:
+    logging.getLogger("vqtools").warning(f"{path}, {place}: passed over {what}.")
+
+
+def _is_units(rows: Sequence[Sequence[str]], width: int) -> bool:
+    """Whether the first row has a word or a dash above each column of numbers, and no number."""
+    if len(rows) < 3 or not _is_words(rows[0]):
+        return False
+    cells = [cell.strip().lower() for cell in rows[0]]
+    below = [[row[n].strip() for row in rows[1:] if n < len(row)] for n in range(len(cells))]
+    is_numbers = [2 * sum(map(is_number, column)) > sum(map(bool, column)) for column in below]
+    gaps = {cell for column in below for cell in column} | set(MISSING) - {"-", "–"}
+    units = [cell for cell, is_one in zip(cells, is_numbers, strict=True) if is_one]
+    others = [cell for cell, is_one in zip(cells, is_numbers, strict=True) if not is_one]
+    words = [unit for unit in units if unit not in MISSING]
+    # One word is more likely a slip, and dashes beside a name or a date are more likely gaps.
+    is_plain = (
+        width > 1 and not any(others) and (len(words) != 1 or len(units) == 1 or "-" in units)
+    )
+    is_marked = any(word[0] in "([" for word in words)
+    return any(unit not in gaps for unit in units) and (len(words) > 1 or is_plain or is_marked)
 
 
 def _filled(row: Sequence[str]) -> int:

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from vqtools.data.dataset import Dataset, Reading, distinct_names, listed, name_key
-from vqtools.data.delimited import as_utf8
 from vqtools.data.loading import load
+from vqtools.data.textfile import as_utf8
 from vqtools.errors import InputError, reading
 
 
 def with_ids(
-    dataset: Dataset, source: Any, column: str | None, encoding: str
+    dataset: Dataset, source: Any, column: str | None, encoding: str | None
 ) -> tuple[Dataset, str]:
     """`dataset` with every column of `source` added to its table, and the name of the id column."""
     is_file = isinstance(source, str | os.PathLike)
@@ -36,7 +36,7 @@ def with_ids(
     return replace(dataset, table=pa.table(columns, [*own, *added])), added[names.index(wanted[0])]
 
 
-def _table(source: Any, is_file: bool, count: int, encoding: str) -> Any:
+def _table(source: Any, is_file: bool, count: int, encoding: str | None) -> Any:
     suffix = Path(source).suffix.lower() if is_file else ""
     if suffix == ".npy":
         return pa.table({"id": np.load(source, allow_pickle=False)})

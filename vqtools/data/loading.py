@@ -13,13 +13,15 @@ from typing import Any
 import numpy as np
 
 from vqtools.data.arrays import ARRAY_READERS
-from vqtools.data.dataset import Dataset, Reading
+from vqtools.data.dataset import Dataset, Reading, name_key
+from vqtools.data.textfile import is_packed, kind_of
 from vqtools.engine.rows import as_matrix
 from vqtools.errors import EmptyError, InputError, naming, reading, require
 from vqtools.runtime import progress
 from vqtools.runtime.outputs import check_outputs
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".xlsx", ".jsonl", ".ndjson")
+_BINARY_SUFFIXES = (".parquet", ".pq", ".xlsx")
+_TABLE_SUFFIXES = (".csv", ".tsv", *_BINARY_SUFFIXES, ".jsonl", ".ndjson")
 _LOOSE_SUFFIXES = (".txt", ".data", ".dat")  # Read when named, but not picked from a folder.
 
 
@@ -73,6 +75,10 @@ def _shards_in(folder: Path) -> list[Path]:
     entries = [path for path in folder.iterdir() if not path.name.startswith((".", "_", "~$"))]
     suffixes = (*ARRAY_READERS, *_TABLE_SUFFIXES)
     files = [path for path in entries if path.suffix.lower() in suffixes and not path.is_dir()]
+    # Beside plain files, a compressed one is most likely a copy.
+    files = files or [
+        p for p in entries if is_packed(p) and Path(p.stem).suffix.lower() in suffixes
+    ]
     folders = (path for path in entries if path.is_dir() and not path.is_symlink())
     return files or [shard for path in folders for shard in _shards_in(path)]
 
@@ -90,7 +96,9 @@ def _read_all(files: list[Path], name: str, options: Reading) -> Dataset:
 
 
 def _read(path: Path, options: Reading) -> Dataset:
-    suffix = path.suffix.lower()
+    suffix = kind_of(path)
+    if is_packed(path) and suffix in (*ARRAY_READERS, *_BINARY_SUFFIXES):
+        raise InputError(f"{path}: only text is read compressed. Unpack it first.")
     with reading(path, f"a {suffix} file"):
         if not path.stat().st_size:
             raise EmptyError(f"{path}: the file is empty.")
@@ -120,6 +128,7 @@ def _join(shards: list[Dataset], name: str) -> Dataset:
     first = shards[0]
     if len(shards) == 1:
         return first
+    shards = [_named_like(first, shard) for shard in shards]
     for shard in shards:
         if _shape(shard) != _shape(first):
             raise InputError(
@@ -142,6 +151,15 @@ def _join(shards: list[Dataset], name: str) -> Dataset:
             tables = [shard.table for shard in shards]
             joined = replace(joined, table=pa.concat_tables(tables, promote_options="permissive"))
     return joined
+
+
+def _named_like(first: Dataset, shard: Dataset) -> Dataset:
+    if first.table is None or shard.table is None:
+        return shard
+    known = first.table.column_names
+    by_key = {name_key(name): name for name in known}
+    names = [n if n in known else by_key.get(name_key(n), n) for n in shard.table.column_names]
+    return replace(shard, table=shard.table.rename_columns(names))
 
 
 def _shape(shard: Dataset) -> str:

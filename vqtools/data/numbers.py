@@ -11,25 +11,12 @@ from vqtools.engine.rows import LARGEST_VALUE, Doubles, Labels
 from vqtools.errors import InputError
 from vqtools.runtime.parallel import run
 
-MISSING = (
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-    ".",
-)
+_SPELLINGS = "na n/a n.a. <na> nan nat null none \\n - -- – — ? ."
+_ERRORS = "#n/a #div/0! #value! #ref! #num! #name? #null!"  # Of a spreadsheet.
+MISSING = ("", *_SPELLINGS.split(), *_ERRORS.split())
 
-_DECORATION = r"[\s\x{a0}\x{202f}'’$€£¥₹%]"
+_CURRENCY = "usd|eur|gbp|chf|jpy|cny|rmb|inr|cad|aud|us\\$|r\\$|kr|zł|元|円"
+_DECORATION = rf"^({_CURRENCY})|({_CURRENCY})$|[\s'’\p{{Sc}}%]"
 _FORMS = {
     ".": r"^[-+]?((\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?|\.\d+)([eE][-+]?\d+)?$",
     ",": r"^[-+]?((\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?|,\d+)([eE][-+]?\d+)?$",
@@ -112,14 +99,20 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
         kinds = len(text.filter(pc.invert(best)).unique())
         # Even a short or sparse column is not made a category by one word among its numbers.
         is_rare = 10 * strays <= filled or (2 * strays < filled and kinds <= 3)
-        if required or is_rare:
+        has_fractions = 2 * _count(pc.match_substring_regex(text, r"^-?\d+[.,]\d+$")) > len(text)
+        if required or is_rare or has_fractions:
             raise _not_a_number(dataset, pc.index(by_row, False).as_py(), name, "is not a number")
     return {**readings}  # type: ignore[dict-item]
 
 
 def _bare(column: Any) -> Any:
-    text = pc.replace_substring_regex(text_of(column), _DECORATION, "")
-    return pc.replace_substring_regex(pc.replace_substring(text, "−", "-"), r"^\((.*)\)$", r"-\1")
+    """Less currency, any unit that all cells share, and other ways to write a minus."""
+    text = pc.utf8_normalize(text_of(column), "NFKC")
+    units = pc.struct_field(pc.extract_regex(text, r"\d(?P<unit> [^\d\s]{1,6}|°.?)$"), "unit")
+    if units.null_count == text.null_count and len(unit := units.drop_null().unique()) == 1:
+        text = pc.utf8_slice_codeunits(text, 0, -len(unit[0].as_py()))
+    text = pc.replace_substring(pc.replace_substring_regex(text, _DECORATION, ""), "−", "-")
+    return pc.replace_substring_regex(text, r"^\((.*)\)$|^([\d.,]+)-$", r"-\1\2")
 
 
 def _count(mask: Any) -> int:

@@ -9,17 +9,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from vqtools.data.csv_lines import csv_lines
 from vqtools.data.dataset import Dataset
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
+from vqtools.runtime.parallel import run, spans, thread_count
 
 _BATCH_ROWS = 1 << 15  # Small enough for Ctrl-C to be felt at once.
-
-# Text that a spreadsheet would run. Numbers, however they are written, are left alone.
-_FORMULA = r"^\s*[=+\-@]|^[\t\r]"
-_HARMLESS = r"^\s*[-+]*[$€£¥]?[\d.,' ]*([eE][-+]?\d+)?\s*[%$€£¥]?$"
 
 
 def write_rows(path: Path, dataset: Dataset, results: dict[str, Any], only: Any = None) -> None:
@@ -95,28 +92,8 @@ def _finite(value: Any) -> Any:
 
 
 def _write_csv(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
-    """Arrow's own writer quotes every text cell, and so every number that was read as typed."""
-    file.write((",".join(_csv_cells(pa.array(schema.names)).to_pylist()) + "\n").encode())
-    for batch in _batches(tables):
-        lines = pc.binary_join_element_wise(*map(_csv_cells, batch.columns), ",")
-        whole = pa.ListArray.from_arrays([0, len(lines)], lines.combine_chunks())
-        file.writelines([pc.binary_join(whole, "\n")[0].as_buffer(), b"\n"])
-
-
-def _csv_cells(column: Any) -> Any:
-    kind = column.type
-    if pa.types.is_nested(kind) or pa.types.is_binary(kind):
-        cells = [
-            None if cell is None else json.dumps(cell, default=str) for cell in column.to_pylist()
-        ]
-        column = pa.array(cells, pa.string())
-    text = column.cast(pa.string()).fill_null("")
-    if pa.types.is_primitive(kind):
-        return text
-    if pc.any(runs := pc.match_substring_regex(text, _FORMULA)).as_py():
-        runs = pc.and_not(runs, pc.match_substring_regex(text, _HARMLESS))
-        text = pc.if_else(runs, pc.binary_join_element_wise("'", text, ""), text)
-    if pc.any(splits := pc.match_substring_regex(text, r'[",;\t\r\n]')).as_py():
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        text = pc.if_else(splits, quoted, text)
-    return text
+    file.write(csv_lines([pa.array([name]) for name in schema.names]))
+    size = 1 + 2**17 // len(schema)
+    for batch in _batches(tables, 4 * size * thread_count()):
+        parts = [batch[start:stop].columns for start, stop in spans(len(batch), size)]
+        file.writelines(run(csv_lines, parts))

@@ -3,7 +3,6 @@
 import io
 import os
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.loading import files_of
+from vqtools.data.textfile import kind_of, packed_like, read_text
 from vqtools.errors import InputError, reading, require
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
@@ -51,7 +51,7 @@ def write_subset(dataset: Dataset, keep: Mask, paths: list[Path], options: Readi
     start = 0
     with progress.stage("Writing"):
         for (source, count), path in zip(dataset.shards, paths, strict=True):
-            write = _WRITERS.get(source.suffix.lower(), _write_delimited) if count else _copy
+            write = _WRITERS.get(kind_of(source), _write_delimited) if count else _copy
             with atomic_write(path) as file:
                 write(source, keep[start : start + count], file, options)
             start += count
@@ -102,42 +102,43 @@ def _write_parquet(source: Path, keep: Mask, file: BinaryIO, options: Reading) -
 
 
 def _write_json_lines(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
-    lines = _lines(source, options)
+    lines, encoding = _lines(source, options)
     starts = [number for number, line in enumerate(lines) if line.strip("\ufeff \t\r\n")]
     if len(starts) != len(keep):
         raise InputError(f"{source}: its objects are not one to a line, so they can't be copied.")
-    _write_lines(lines, starts, keep, file, options)
+    file.write(packed_like(source, _kept_text(lines, starts, keep).encode(encoding)))
 
 
 def _write_delimited(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
+    """A row of totals would no longer be true, so it goes too."""
     from vqtools.data.delimited import first_lines
 
-    starts = first_lines(source, options.encoding)
-    if len(starts) != len(keep):
+    starts, totals = first_lines(source, options.encoding)
+    if len(starts) - totals != len(keep):
         raise InputError(f"{source}: its quotes leave it unclear where rows end.")
-    _write_lines(_lines(source, options), [line - 1 for line in starts], keep, file, options)
+    lines, encoding = _lines(source, options)
+    text = _kept_text(lines, [line - 1 for line in starts], np.pad(keep, (0, totals)))
+    file.write(packed_like(source, text.encode(encoding)))
 
 
-def _lines(source: Path, options: Reading) -> list[str]:
-    return io.StringIO(source.read_bytes().decode(options.encoding), newline="").readlines()
+def _lines(source: Path, options: Reading) -> tuple[list[str], str]:
+    text, encoding = read_text(source, options.encoding)
+    return io.StringIO(text, newline="").readlines(), encoding
 
 
-def _write_lines(
-    lines: list[str], starts: list[int], keep: Mask, file: BinaryIO, options: Reading
-) -> None:
+def _kept_text(lines: list[str], starts: list[int], keep: Mask) -> str:
     """Each row runs from its start to the next. What comes before the first is kept."""
     is_kept = np.repeat([True, *keep], np.diff([0, *starts, len(lines)]))
-    kept: Iterable[str] = (line for line, wanted in zip(lines, is_kept, strict=True) if wanted)
-    file.write("".join(kept).encode(options.encoding))
+    return "".join(line for line, wanted in zip(lines, is_kept, strict=True) if wanted)
 
 
 def _write_workbook(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
     """Formulas become their values, since the cells that they name move."""
     from openpyxl import load_workbook
 
-    from vqtools.data.tables import sheet_rows
+    from vqtools.data.workbooks import find_sheet
 
-    name, numbers = sheet_rows(source, options)
+    name, _, numbers, _, _ = find_sheet(source, options)
     book = load_workbook(source, data_only=True)
     sheet, kept = book[name], np.array(numbers)[keep].tolist()
     width, last = sheet.max_column, sheet.max_row

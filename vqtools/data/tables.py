@@ -1,7 +1,5 @@
 """Readers for tables, and the choice of a table's vector column."""
 
-import datetime
-import json
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -11,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from vqtools.data.dataset import Dataset, Reading, distinct_names, listed, name_key
-from vqtools.data.delimited import as_utf8, read_delimited
-from vqtools.data.header import Layout, find_layout
+from vqtools.data.delimited import read_delimited
+from vqtools.data.json_lines import column_of, read_json_lines
+from vqtools.data.textfile import kind_of
+from vqtools.data.workbooks import read_workbook
 from vqtools.errors import EmptyError, InputError, reading
 
 
@@ -20,18 +20,22 @@ def read_table(path: Path, options: Reading) -> Dataset:
     readers = {
         ".parquet": _read_parquet,
         ".pq": _read_parquet,
-        ".xlsx": _read_workbook,
-        ".jsonl": _read_json_lines,
-        ".ndjson": _read_json_lines,
+        ".xlsx": read_workbook,
+        ".jsonl": read_json_lines,
+        ".ndjson": read_json_lines,
     }
-    return _finish(readers.get(path.suffix.lower(), read_delimited)(path, options), options)
+    return _finish(readers.get(kind_of(path), read_delimited)(path, options), options)
 
 
 def from_frame(frame: Any, name: str, options: Reading) -> Dataset:
     """From a pandas, polars or pyarrow table."""
     with reading(name, "a table"):
         is_pandas = hasattr(frame, "iloc")
-        table = pa.Table.from_pandas(frame, preserve_index=False) if is_pandas else pa.table(frame)
+        if is_pandas:
+            columns = [column_of(cells) for _, cells in frame.items()]
+            table = pa.table(columns, list(map(str, frame.columns)))
+        else:
+            table = pa.table(frame)
         has_header = not (is_pandas and frame.columns.dtype.kind == "i")
         return _finish(Dataset(name, table=table, has_header=has_header), options)
 
@@ -87,84 +91,6 @@ def _read_parquet(path: Path, options: Reading) -> Dataset:
 
     with pyarrow.parquet.ParquetFile(path) as file:
         return Dataset(str(path), table=file.read())
-
-
-def _read_json_lines(path: Path, options: Reading) -> Dataset:
-    import pyarrow.json
-
-    content = as_utf8(path, options.encoding)
-
-    def parse(schema: Any) -> Any:
-        blocks = pyarrow.json.ReadOptions(block_size=1 << 24)
-        return pyarrow.json.read_json(
-            pa.BufferReader(content), blocks, pyarrow.json.ParseOptions(explicit_schema=schema)
-        )
-
-    try:
-        table = parse(None)
-    except pa.ArrowInvalid:
-        for number, line in enumerate(content.splitlines(), 1):
-            with reading(f"{path}, line {number}", "JSON"):
-                json.loads(line.strip() or b"{}", parse_constant=_refuse_constant)
-        raise
-    # Arrow turns text that looks like a date into one, which would change how it is written.
-    if dates := [
-        (field.name, pa.string()) for field in table.schema if pa.types.is_timestamp(field.type)
-    ]:
-        table = parse(pa.schema(dates)).select(table.column_names)
-    return Dataset(str(path), table=table)
-
-
-def _refuse_constant(word: str) -> None:
-    raise ValueError(f"{word} is not JSON; write null for a missing number")
-
-
-def sheet_rows(path: Path, options: Reading) -> tuple[str, list[int]]:
-    """The sheet that is read, and the number of each row of data in it."""
-    name, _, body = _sheet(path, options)
-    return name, [number for number, _ in body]
-
-
-def _sheet(path: Path, options: Reading) -> tuple[str, Layout, list[tuple[int, list[str]]]]:
-    from python_calamine import CalamineWorkbook
-
-    book = CalamineWorkbook.from_path(path)
-    sheets = {
-        name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
-    }
-    names = [
-        name for name, sheet in sheets.items() if sheet.height and options.array in (None, name)
-    ]
-    if not any(sheet.height for sheet in sheets.values()):
-        raise InputError(f"{path}: the workbook is empty.")
-    if len(names) != 1:
-        raise InputError(f"{path} has the sheets {listed(list(sheets))}. Choose with --array.")
-    sheet = sheets[names[0]]
-    top = sheet.start[0] if sheet.start else 0
-    numbered = enumerate(([_cell_text(cell) for cell in row] for row in sheet.to_python()), top + 1)
-    rows = [(number, cells) for number, cells in numbered if "".join(cells).strip()]
-    layout = find_layout([cells for _, cells in rows[:60]])
-    return names[0], layout, rows[layout.first_row :]
-
-
-def _read_workbook(path: Path, options: Reading) -> Dataset:
-    _, layout, body = _sheet(path, options)
-    numbers = [number for number, _ in body]
-    columns = [
-        pa.array([cells[n] for _, cells in body], pa.string()) for n in range(len(layout.names))
-    ]
-    return Dataset(
-        str(path),
-        table=pa.table(columns, layout.names),
-        has_header=layout.has_header,
-        place=lambda row: f"sheet row {numbers[row]}",
-    )
-
-
-def _cell_text(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
-        return str(int(cell))
-    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
 
 
 def _finish(dataset: Dataset, options: Reading) -> Dataset:

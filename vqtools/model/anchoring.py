@@ -71,16 +71,20 @@ def _metric(rows: Doubles, weights: Doubles, seed: int) -> tuple[Doubles, Double
     if not (count := is_free.sum()):
         return units, _NO_MIXING
     free = rows[:, is_free] / deviations[is_free]
-    centroids, labels = rough_clustering(free, min(16, len(rows) // 16), seed)
+    centroids, labels = rough_clustering(free, min(20, len(rows) // 14), seed)
     residuals = free - centroids[labels]
     lengths = np.einsum("ij,ij->i", residuals, residuals)
     residuals = residuals[lengths <= quantile(lengths, 0.98)]
     # A column of a few levels is often constant in a cluster, and one step in it is no outlier.
-    steps = np.diff(np.sort(free[:: 1 + len(free) // 512], axis=0), axis=0)
+    ordered = np.sort(free.T.copy()).T
+    steps = np.diff(ordered[:: 1 + len(free) // 512], axis=0)
     least = (steps.sum(axis=0) / (steps > 0).sum(axis=0).clip(1)).clip(0.05, 0.3)
     covariance = residuals.T @ residuals / len(residuals) if count <= _MOST_MIXED else None
     within = np.sqrt(np.einsum("ij,ij->j", residuals, residuals) / len(residuals) + least**2)
-    units[is_free] = deviations[is_free] * within / weights[is_free]
+    # A far value says less in a column with long tails. A normal one spans about five deviations.
+    edge = len(free) // 200
+    tails = ((ordered[-1 - edge] - ordered[edge]) / 6).clip(0.5, 2) ** 0.75
+    units[is_free] = deviations[is_free] * within * tails / weights[is_free]
     if covariance is None or count == 1 or len(weights) > 2 * _MOST_MIXED:
         return units, _NO_MIXING
     values, vectors = np.linalg.eigh(covariance / within / within[:, None])
