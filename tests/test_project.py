@@ -16,7 +16,7 @@ def test_the_python_example_runs():
 
 def test_every_option_is_in_the_docs():
     for name, command in cli.commands.items():
-        pages = (ROOT / "docs" / f"{page}.md" for page in ("commands", name))
+        pages = (ROOT / "docs" / f"{page}.md" for page in ("commands", "models", name))
         docs = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
         assert f"# {name}\n" in docs
         for option in command.params:

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 from support import PUBLIC_DATA, blobs, facts, needs_public_data, python, vqtools
+
+from vqtools.data.results import write_table
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +91,47 @@ def test_drift_checks_against_a_saved_model():
     assert facts("outliers", "later.csv", "--model", "model")["flagged"] > 100
 
 
+def test_outliers_writes_only_flagged_rows_and_checks_their_share():
+    command = ["outliers", "table.csv", "--id", "code", "--check", "--max-share"]
+    done = vqtools(*command, 0.005, "--only-flagged", "-o", "out.parquet")
+    assert done.returncode == 3
+    assert "1 row stands apart" in done.stdout
+    assert "row 7 (code 00007)" in done.stdout
+    assert "Left out code (the id), note (free text)." in done.stdout
+    table = pd.read_parquet("out.parquet").set_index("row")
+    assert (len(table), table.code[7], table.outlier.all()) == (4, "00007", True)
+    assert vqtools(*command, 0.01).returncode == 0
+
+
+def test_too_few_rows_fail_a_drift_check():
+    pd.read_csv("table.csv")[:5].to_csv("few.csv", index=False)
+    assert facts("drift", "table.csv", "few.csv")["verdict"] == "too few rows"
+    done = vqtools("drift", "table.csv", "few.csv", "--check")
+    assert (done.returncode, done.stdout[:20]) == (3, "Too few rows to tell")
+
+
+def test_drift_by_period_from_a_model():
+    days = pd.date_range("2024-01-01", periods=40).repeat(100).strftime("%d/%m/%Y")
+    table = pd.DataFrame({"Day": days, "level": np.random.default_rng(0).normal(size=4000)})
+    table.loc[3700:3799, "level"] += 2
+    table[:3500].to_csv("old.csv", index=False)
+    table[3500:].to_csv("new.csv", index=False)  # Whose dates alone could be month first.
+    facts("drift", "old.csv", "--time", "day", "--weight", "level=2", "--save-model", "model")
+    done = vqtools("drift", "model", "new.csv", "--every", "day")
+    assert re.search(r"2024-02-07 +100 .*%  drift \(level\)", done.stdout), done.stderr
+    assert done.stdout.count("no drift") == 4
+
+
+def test_only_text_that_would_run_is_escaped(tmp_path):
+    harmless = ["-1.5", "+3", "-1,200", "-1e-3", "-", "a-b", "", "2024-01-01", 'q"q', "x\ny"]
+    risky = ["=1+1", "-1+1", "-1-1", "-1/2", "@sum", "+a", " =1", "\tx", "-x"]
+    for cell in harmless + risky:
+        write_table(tmp_path / "out.csv", {"a": ["1", cell, None], "b": [-1.0, 2.5, None]})
+        with (tmp_path / "out.csv").open(newline="") as file:
+            expected = [["1", "-1"], ["'" * (cell in risky) + cell, "2.5"], ["", ""]]
+            assert list(csv.reader(file))[1:] == expected
+
+
 def test_outputs_replace_nothing_by_accident(tmp_path):
     (tmp_path / "old.csv").write_text("precious")
     (tmp_path / "link.csv").symlink_to("table.csv")
@@ -115,6 +159,10 @@ def test_outputs_replace_nothing_by_accident(tmp_path):
         ("dedup vectors.npy -o table.csv/out.csv", 1, "table.csv/out.csv"),
         ("outliers table.csv --ignore nope", 1, 'no column "nope"'),
         ("outliers table.csv --model table.csv", 1, "not a vqtools model"),
+        ("outliers table.csv --weight a", 2, "COLUMN=W"),
+        ("outliers table.csv --check", 2, "--max-share"),
+        ("drift table.csv --every day", 2, "needs times"),
+        ("drift table.csv --time note", 1, 'line 2, column "note": "=1+1" is not a date'),
         ("drift table.csv vectors.npy", 1, "array"),
         ("quantize table.csv -o out.png", 1, "table.csv: cannot be read as an image"),
         ("quantize images -o out.png", 2, "folder"),

@@ -1,10 +1,15 @@
+import gzip
+import io
+import json
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from vqtools import InputError
+from vqtools import InputError, find_duplicates
 from vqtools.data.dataset import Reading
-from vqtools.data.features import Features
+from vqtools.data.features import Features, Shaping
 from vqtools.data.loading import load
 
 CLEAN = "name,size,cost\nann,1.5,1200\nbo,-2.25,30\ncy,3,4500\n"
@@ -13,7 +18,9 @@ VALUES = [[1.5, 1200], [-2.25, 30], [3, 4500]]
 
 def values(source, **options):
     options = Reading(**options)
-    return np.asarray(Features.learn(load(source, options), options, "none")[1].values).tolist()
+    return np.asarray(
+        Features.learn(load(source, options), options, Shaping("none"))[1].values
+    ).tolist()
 
 
 def written(tmp_path, text, name="table.csv", encoding="utf-8"):
@@ -42,6 +49,12 @@ def written(tmp_path, text, name="table.csv", encoding="utf-8"):
         "Costs,,\n,,\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "  1.5   1200\n-2.25\t 30 \n    3   4500\n".replace("\t", " "),
+        CLEAN.replace("-2.25", "2.25-").replace("1200", "１２００"),
+        CLEAN.replace("00\n", "00 EUR\n").replace("30", "CHF 30"),
+        CLEAN.replace("0\n", "0 kg\n"),
+        CLEAN.replace("cost\n", "cost\n,m,EUR\n"),
+        CLEAN.replace("cost\n", "cost\n,-,-\n"),
+        CLEAN + "Total,2.25,5730\n",
         "0,1\n1.5,1200\n-2.25,30\n3,4500\n",
     ],
 )
@@ -86,7 +99,63 @@ def test_missing_numbers_become_the_median(tmp_path):
     assert values(written(tmp_path, CLEAN + "di,N/A,\n"))[-1] == [1.5, 1200]
 
 
-def test_another_encoding_is_named_not_guessed(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32", "utf-8-sig"])
+def test_any_unicode_is_read(tmp_path, encoding):
+    assert values(written(tmp_path, CLEAN.replace("bo", "波"), encoding=encoding)) == VALUES
+
+
+@pytest.mark.parametrize("ending", ["csv.gz", "csv.bz2", "tsv.xz", "csv.zip", "csv.zst", "CSV.GZ"])
+def test_compressed_text_is_read_and_written_back(tmp_path, ending):
+    path, text = tmp_path / f"table.{ending}", CLEAN + "di,3,4500\nTotal,5.25,10230\n"
+    if ending.endswith("zst"):
+        path.write_bytes(pa.compress(text.encode(), "zstd", asbytes=True))
+    else:
+        pd.read_csv(io.StringIO(text)).to_csv(path, index=False)
+    assert values(tmp_path) == [*VALUES, VALUES[-1]]
+    kept = tmp_path / f"kept.{ending}"
+    find_duplicates(path, columns=["size", "cost"], max_distance=0.1, write_kept=kept)
+    assert values(kept) == VALUES
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(InputError, match=f"table.{ending}"):
+        values(path)
+
+
+def test_unpacking_stops_at_a_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("vqtools.data.textfile.machine_memory", lambda: 10**7)
+    (tmp_path / "x.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 10**6))
+    with pytest.raises(InputError, match="a fifth of memory"):
+        values(tmp_path / "x.csv.gz")
+
+
+def test_rows_that_only_look_like_units_or_totals_are_kept(tmp_path):
+    assert len(values(written(tmp_path, CLEAN.replace("cost\n", "cost\nal,-,-\n")))) == 4
+    assert len(values(written(tmp_path, CLEAN.replace("ann", "total") + "total,1,2\n"))) == 4
+
+
+def test_a_sheet_of_notes_is_no_rival_to_a_table(tmp_path):
+    with pd.ExcelWriter(tmp_path / "x.xlsx") as book:
+        pd.DataFrame({"Read me": ["Costs are net."]}).to_excel(book, sheet_name="a", index=False)
+        pd.read_csv(io.StringIO(CLEAN + "Sum,2.25,5730\n")).to_excel(book, index=False)
+    assert values(tmp_path / "x.xlsx") == VALUES
+
+
+def test_numbers_mixed_with_text_that_is_numbers_or_gaps(tmp_path):
+    cells = [1.5, "2.5", "n/a", None, 8]
+    text = "".join(json.dumps({"a": cell}) + "\n" for cell in cells)
+    for source in (written(tmp_path, text, "x.jsonl"), pd.DataFrame({"a": cells})):
+        assert values(source) == [[1.5], [2.5], [2.5], [2.5], [8]]
+
+
+@pytest.mark.parametrize("count", [4, 30, 20_000])
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_stray_word_is_never_a_category(tmp_path, count, row):
+    cells = [f"{n % 3},{n % 7}" for n in range(count)]
+    cells[row] = "1,seven"
+    with pytest.raises(InputError, match=f'line {row % count + 2}, column "b": "seven" is not'):
+        values(written(tmp_path, "\n".join(["a,b", *cells])))
+
+
+def test_a_code_page_is_named_not_guessed(tmp_path):
     path = written(tmp_path, CLEAN.replace("bo", "bö"), encoding="cp1252")
     with pytest.raises(InputError, match=r"line 3.*--encoding"):
         values(path)
@@ -118,7 +187,7 @@ def test_a_bad_table_is_explained(tmp_path, text, message):
 
 
 def test_a_bad_json_line_is_named(tmp_path):
-    with pytest.raises(InputError, match=r"x.jsonl, line 2.*NaN is not JSON"):
+    with pytest.raises(InputError, match=r"x.jsonl, line 3"):
         values(written(tmp_path, '{"a": 1}\n{"a": NaN}\n{"a": }\n', "x.jsonl"))
 
 

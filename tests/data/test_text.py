@@ -113,7 +113,7 @@ def test_outliers_and_drift_take_text_and_a_model_keeps_the_step(tmp_path):
         check_drift(model, frame(usual[2500:])).drift,
     ) == (True, False)
     assert (json.loads(model.read_text())["version"], load_model(model).features.text.column) == (
-        2,
+        3,
         "text",
     )
     assert usual[0] not in model.read_text()

@@ -17,6 +17,7 @@ KERNEL_TESTS = [
     "tests/engine/test_steps.py",
     "tests/quantize/test_kernels.py",
     "tests/dedup/test_kernels.py",
+    "tests/model/test_kernels.py",
 ]
 
 WIDEST_TILE = """
@@ -81,7 +82,9 @@ def test_only_the_targets_instructions_are_emitted(features, present, absent):
 
 
 @x86
-@pytest.mark.parametrize(("workflow", "present"), [("quantize", "vpminsd"), ("dedup", "vpdpbusd")])
+@pytest.mark.parametrize(
+    ("workflow", "present"), [("quantize", "vpminsd"), ("dedup", "vpdpbusd"), ("model", "vfmadd")]
+)
 def test_workflows_compile_for_avx512(workflow, present):
     features = AVX512 + ",+avx512vnni"
     env = {"NUMBA_OPT": "0", "NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features}

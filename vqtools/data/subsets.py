@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.loading import files_of
-from vqtools.data.textfile import kind_of, packed_like, read_text
+from vqtools.data.textfile import is_packed, kind_of, packed_like, read_text
 from vqtools.errors import InputError, reading, require
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
@@ -28,8 +28,10 @@ def subset_paths(source: Any, output: Path) -> list[Path]:
     files = files_of(source)
     if Path(source).is_file() and output.suffix and not output.is_dir():
         ending = files[0].suffix
+        ending = kind_of(files[0]) + ending if is_packed(files[0]) else ending
         require(
-            output.suffix.lower() == ending.lower(),
+            (output.suffix.lower(), kind_of(output))
+            == (files[0].suffix.lower(), kind_of(files[0])),
             f"Kept rows keep their format: name them {ending}.",
         )
         return [output]

@@ -32,7 +32,10 @@ def from_frame(frame: Any, name: str, options: Reading) -> Dataset:
     with reading(name, "a table"):
         is_pandas = hasattr(frame, "iloc")
         if is_pandas:
-            columns = [column_of(cells) for _, cells in frame.items()]
+            columns = [
+                pa.array(cells.to_numpy()) if cells.dtype == "f8" else column_of(cells)
+                for _, cells in frame.items()
+            ]
             table = pa.table(columns, list(map(str, frame.columns)))
         else:
             table = pa.table(frame)

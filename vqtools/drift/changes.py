@@ -29,7 +29,7 @@ def changes(model: Model, now: Census, judgement: Judgement) -> list[Change]:
         column = numbers[at[0]]
         add("values", at, column.name, *_how(model, now, asked["values"], at, column))
     categorical = [column for column in features.columns if column.categories]
-    for at in _clearest(asked.get("categories")):
+    for at in _clearest(asked.get("categories"), growth=1.5):
         column = categorical[at[0]]
         add("categories", at, column.name, "categories", f'"{column.categories[at[1]]}"')
     for at in _clearest(asked.get("missing")):
@@ -54,10 +54,12 @@ def changes(model: Model, now: Census, judgement: Judgement) -> list[Change]:
     return found[:MOST_CHANGES]
 
 
-def _clearest(asked: Asked | None) -> Iterator[tuple[int, int]]:
+def _clearest(asked: Asked | None, growth: float = 1) -> Iterator[tuple[int, int]]:
     """For each subject that changed at all, its largest alarm or else its least likely change."""
     if asked is not None:
-        merit = np.where(asked.is_alarm, asked.effect, -asked.tested.p_value) + 1e-9 * asked.effect
+        # What has grown is more often the cause, and what has shrunk its effect.
+        size = asked.effect * np.where(asked.tested.now > asked.tested.before, growth, 1)
+        merit = np.where(asked.is_alarm, size, -asked.tested.p_value) + 1e-9 * size
         best = merit.argmax(axis=1)
         for subject in np.argsort(-merit.max(axis=1), kind="stable")[:MOST_CHANGES].tolist():
             if asked.effect[subject, best[subject]] > 0 and asked.tested.is_live[subject].any():

@@ -28,7 +28,7 @@ def usual_centroids(rows: Doubles, k: int, seed: int) -> Doubles:
     k-means gives stray rows centroids of their own, which would make them the usual thing there.
     So tiny clusters are set aside, and the rest are fitted again.
     """
-    fewest = max(0.16 * len(rows) / k, FEWEST_MEMBERS)
+    fewest = max(0.08 * len(rows) / k, FEWEST_MEMBERS)
     for is_last in (False, False, True):
         init: Any = "random" if is_last else "k-means++"  # Which seeks strays out.
         fit = kmeans(rows, k, seed=seed, init=init, tol=1e-3, relocate=False, drop_empty=True)

@@ -108,7 +108,8 @@ def _scorer(stored: dict[str, Any], width: int) -> Scorer:
         )
     side = width if stored["mixing"] else 0
     origin, units = (_array(stored[name], width) for name in ("origin", "units"))
-    mixing, cells = _array(stored["mixing"], side, side), _array(stored["cells"], None, width)
+    mixing = _array(stored["mixing"], side, side)
+    cells = _array(stored["cells"], len(stored["cells"]) or 1, width)
     return Scorer(origin, units, mixing, [sets[0], *sets[1:]], cells)
 
 

@@ -35,7 +35,8 @@ def reach(usual: Doubles, rows: int) -> float:
 
 def apart_from_reference(scores: Doubles, held_out: Doubles) -> int:
     """How many scores lie beyond anything that the reference's tail would give."""
-    limit = max(reach(held_out, len(scores)), 1.5 * quantile(held_out, 0.995))
+    high, higher = quantile(held_out, 0.99), quantile(held_out, 0.999)
+    limit = max(reach(held_out, len(scores)), 1.25 * higher, higher + 4 * (higher - high))
     return int(np.count_nonzero(scores > limit * (1 + 1e-9)))
 
 

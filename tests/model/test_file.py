@@ -1,12 +1,15 @@
 import base64
 import json
+import re
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from support import squared_distances
 
-from vqtools import InputError, check_drift, find_outliers, load_model
+from vqtools import InputError, OptionError, check_drift, find_outliers, load_model
 
 # As the first release wrote it. It must open in every later one.
 VERSION_1 = """{"format": "vqtools-model", "version": 1, "features": {"columns": [
@@ -45,6 +48,55 @@ def test_version_2_opens(tmp_path):
     np.testing.assert_allclose(assigned.distance, [1, 0], atol=0.15)
 
 
+def test_old_versions_keep_their_calibration_when_saved_again(tmp_path):
+    stored = json.loads(VERSION_1) | {
+        "sizes": [300, 100],
+        "distances": [n / 200 for n in range(399)],
+    }
+    (tmp_path / "old").write_text(json.dumps(stored))
+    load_model(tmp_path / "old").save(tmp_path / "new")
+    rows = pd.DataFrame({"kind": ["b"] * 30, "size": [20, 30] * 15})
+    for path in tmp_path.iterdir():
+        result = find_outliers(rows, model=path)
+        assert (result.threshold, result.flagged) == (395 / 200, 15)
+        assert check_drift(path, rows).moved == 0.75
+
+
+def test_version_3_opens():
+    """The expected figures are those of the release that wrote it."""
+    model = load_model(Path(__file__).with_name("version_3.json"))
+    rows = pd.DataFrame({"size": [10, 40, None], "cost": 20, "kind": list("abz"), "site": "x"})
+    result = find_outliers(rows, model=model)
+    np.testing.assert_allclose(
+        [*result.score, result.threshold], [4.0842, 185.6702, 33.0011, 16.4047], rtol=1e-4
+    )
+    assert check_drift(model, pd.concat([rows] * 30)).drift
+
+
+def test_a_model_holds_no_row(tmp_path):
+    x = np.random.default_rng(0).normal(size=(150, 4)) * [1, 10, 100, 1000]
+    x[:2] *= [[20], [-30]]
+    model = find_outliers(x, save_model=tmp_path / "model").model
+    stored = re.findall(r"-?\d+\.\d+(?:e-?\d+)?", (tmp_path / "model").read_text())
+    assert not np.isin(x, np.array(stored, float)).any()
+    points, scorer = (x - model.features.center) / model.features.spread, model.scorer
+    mapped = (points - scorer.origin) / scorer.units @ scorer.mixing
+    for rows, kept in [(points, model.centroids), (points, scorer.cells)] + [
+        (mapped, anchors.places) for anchors in scorer.anchors
+    ]:
+        assert squared_distances(rows, kept).min() > 1e-6
+
+
+@pytest.mark.parametrize("part", ["origin", "units", "mixing", "cells", "anchors"])
+def test_a_scorer_of_the_wrong_shape_is_refused(tmp_path, part):
+    stored = json.loads(Path(__file__).with_name("version_3.json").read_text())
+    scorer = stored["scorer"]
+    scorer[part] = [] if part in ("anchors", "cells") else scorer[part][1:]
+    (tmp_path / "model").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "model")
+
+
 def test_a_saved_model_stands_in_for_its_reference(tmp_path, table):
     reference, new, path = table[:500], table[500:], tmp_path / "model.vq"
     direct = find_outliers(new, reference=reference, save_model=path)
@@ -53,6 +105,8 @@ def test_a_saved_model_stands_in_for_its_reference(tmp_path, table):
     np.testing.assert_array_equal(saved.score, direct.score)
     assert saved.threshold == direct.threshold
     assert check_drift(path, new).p_value == check_drift(reference, new).p_value
+    with pytest.raises(OptionError, match="leave out k, log"):
+        find_outliers(new, model=path, k=3, log="Net Size")
     with pytest.raises(InputError, match='no column "kind"'):
         find_outliers(new[["Net Size"]], model=path)
 
@@ -61,7 +115,7 @@ def test_a_saved_model_stands_in_for_its_reference(tmp_path, table):
     ("content", "message"),
     [
         (VERSION_1[:200], "cut short"),
-        (VERSION_1.replace('"version": 1', '"version": 3'), "Upgrade"),
+        (VERSION_1.replace('"version": 1', '"version": 4'), "Upgrade"),
         (VERSION_1.replace("[3, 2]", "[3]"), "damaged"),
         (json.dumps({"other": 1}), "not a vqtools model"),
     ],
