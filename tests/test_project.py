@@ -14,9 +14,17 @@ def test_the_python_example_runs():
     assert "drift: True" in done.stdout, done.stderr
 
 
+def test_the_segment_examples_run():
+    customers = python(ROOT / "examples" / "customer_segments.py")
+    assert customers.stdout.startswith("3 groups"), customers.stderr
+    assert re.search(
+        r"16\.[78]\d°S (179\.9\d|180\.00)°", python(ROOT / "examples" / "store_locations.py").stdout
+    )
+
+
 def test_every_option_is_in_the_docs():
     for name, command in cli.commands.items():
-        pages = (ROOT / "docs" / f"{page}.md" for page in ("commands", "models", name))
+        pages = (ROOT / "docs" / f"{page}.md" for page in ("commands", "models", "cluster", name))
         docs = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
         assert f"# {name}\n" in docs
         for option in command.params:

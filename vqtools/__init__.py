@@ -9,6 +9,7 @@ __version__ = "0.3.0"
 _HOMES = {
     "Batch": "quantize",
     "CheckError": "errors",
+    "Comparison": "cluster",
     "Drift": "drift",
     "Duplicates": "dedup",
     "InputError": "errors",
@@ -19,7 +20,9 @@ _HOMES = {
     "OptionError": "errors",
     "Outliers": "outliers",
     "Quantized": "quantize",
+    "Segmentation": "cluster",
     "check_drift": "drift",
+    "compare_models": "cluster",
     "find_duplicates": "dedup",
     "find_outliers": "outliers",
     "kmeans": "engine.fit",
@@ -27,11 +30,16 @@ _HOMES = {
     "nearest_centroids": "engine.fit",
     "quantize_files": "quantize",
     "quantize_image": "quantize",
+    "segment": "cluster",
 }
 
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from vqtools.cluster import Comparison as Comparison
+    from vqtools.cluster import Segmentation as Segmentation
+    from vqtools.cluster import compare_models as compare_models
+    from vqtools.cluster import segment as segment
     from vqtools.dedup import Duplicates as Duplicates
     from vqtools.dedup import find_duplicates as find_duplicates
     from vqtools.drift import Drift as Drift

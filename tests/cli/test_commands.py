@@ -132,6 +132,18 @@ def test_only_text_that_would_run_is_escaped(tmp_path):
             assert list(csv.reader(file))[1:] == expected
 
 
+def test_cluster_then_assign_refine_and_compare():
+    made = facts("cluster", "table.csv", "--name", "0=Big", "--save-model", "a", "-o", "made.csv")
+    assert (made["k"], made["names"][0], made["findings"][0]["rows"]) == (3, "Big", [7])
+    assert facts("assign", "a", "table.csv", "-o", "again.csv")["sizes"] == made["sizes"]
+    pd.testing.assert_frame_equal(pd.read_csv("made.csv"), pd.read_csv("again.csv"))
+    done = vqtools("cluster", "table.csv", "--model", "a", "--merge", "0,2", "--save-model", "b")
+    assert "Cluster 0: Big or " in done.stdout
+    assert "merged into 0" in vqtools("compare", "a", "b", "table.csv", "-o", "map.csv").stdout
+    assert pd.read_csv("map.csv").status.tolist() == ["merged", "held", "merged"]
+    assert vqtools("cluster", "vectors.npy").stdout.startswith("There is no cluster structure")
+
+
 def test_outputs_replace_nothing_by_accident(tmp_path):
     (tmp_path / "old.csv").write_text("precious")
     (tmp_path / "link.csv").symlink_to("table.csv")
@@ -160,6 +172,9 @@ def test_outputs_replace_nothing_by_accident(tmp_path):
         ("outliers table.csv --ignore nope", 1, 'no column "nope"'),
         ("outliers table.csv --model table.csv", 1, "not a vqtools model"),
         ("outliers table.csv --weight a", 2, "COLUMN=W"),
+        ("cluster table.csv --method dbscan --save-model m", 2, "no centroids"),
+        ("cluster table.csv --validate note", 1, "too many different values"),
+        ("assign table.csv table.csv", 1, "not a vqtools model"),
         ("outliers table.csv --check", 2, "--max-share"),
         ("drift table.csv --every day", 2, "needs times"),
         ("drift table.csv --time note", 1, 'line 2, column "note": "=1+1" is not a date'),

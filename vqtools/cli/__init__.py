@@ -9,7 +9,10 @@ import warnings
 import click
 
 from vqtools import __version__
+from vqtools.cli.assign import assign
+from vqtools.cli.cluster import cluster
 from vqtools.cli.common import INTERRUPTED
+from vqtools.cli.compare import compare
 from vqtools.cli.dedup import dedup
 from vqtools.cli.drift import drift
 from vqtools.cli.outliers import outliers
@@ -17,12 +20,12 @@ from vqtools.cli.quantize import quantize
 
 
 @click.group(
-    commands=[quantize, dedup, outliers, drift],
+    commands=[quantize, dedup, outliers, drift, cluster, assign, compare],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="vqtools")
 def cli() -> None:
-    """Image quantization, near-duplicates, outliers and drift, on one fast k-means engine.
+    """Image quantization, near-duplicates, outliers, drift and segments, on one k-means engine.
 
     Exit codes: 0 done, 1 bad input, 2 bad usage, 3 a requested check failed.
     """

@@ -67,10 +67,7 @@ reading_options = _together(
         help="The decimal mark, if a file leaves it open.",
     ),
 )
-model_options = _together(
-    click.option(
-        "-k", type=click.IntRange(1), metavar="N", help="Number of clusters.  [default: up to 8]"
-    ),
+feature_options = _together(
     click.option(
         "--scale",
         type=click.Choice(["auto", "standard", "robust", "minmax", "l2", "none"]),
@@ -95,9 +92,13 @@ model_options = _together(
     click.option(
         "--date-order", type=click.Choice(["dmy", "mdy"]), help="If a file leaves it open."
     ),
+    click.option("--save-model", type=FILE, help="Save a model, to use on later data."),
+)
+model_options = _together(
     click.option(
-        "--save-model", type=FILE, help="Save the reference as a model, to check later data."
+        "-k", type=click.IntRange(1), metavar="N", help="Number of clusters.  [default: up to 8]"
     ),
+    feature_options,
 )
 
 

@@ -46,8 +46,7 @@ def drift(
     result = check_drift(reference, current, **options)
     summary = drift_summary(result)
     if output:
-        from vqtools.data.results import write_table
+        from vqtools.data.results import write_records
 
-        shifts = summary.facts["clusters"]
-        write_table(output, {name: [shift[name] for shift in shifts] for name in shifts[0]})
+        write_records(output, summary.facts["clusters"])
     return summary, CHECK_FAILED if check and result.verdict != "no drift" else 0

@@ -64,8 +64,11 @@ def choose_columns(dataset: Dataset, options: Reading, shaping: Shaping) -> Chos
     if not usable:
         told = "; ".join(f'"{name}" is {why}' for name, why in list(reasons.items())[:8])
         raise InputError(f"{dataset.name}: no column measures anything ({told or 'none is left'}).")
+    weighed = {*map(name_key, shaping.weight)}
     constants = [column for column in usable if _is_constant(column, read[column.name])]
-    columns = [column for column in usable if column not in constants] or usable
+    columns = [
+        column for column in usable if column not in constants or name_key(column.name) in weighed
+    ] or usable
     reasons |= {column.name: "constant" for column in constants}
     used = {column.name for column in columns}
     left_out = {

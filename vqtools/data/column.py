@@ -44,10 +44,13 @@ class Column:
             return np.log(np.array([*self.counts, 0])[:, None] + 5) / 2
         return np.eye(self.width) * CATEGORY_WEIGHT
 
-    def number_of(self, feature: float) -> float:
+    def numbers_of(self, features: Doubles) -> Doubles:
         if not self.log_unit:
-            return feature
-        return math.copysign(math.expm1(abs(feature)) * self.log_unit, feature)
+            return features
+        return np.copysign(np.expm1(np.abs(features)) * self.log_unit, features)
+
+    def number_of(self, feature: float) -> float:
+        return float(self.numbers_of(np.asarray(feature)))
 
     def spelled(self, number: float, beside: float | None = None) -> str:
         """In full, or with just the digits that tell it from the number that it stands `beside`."""

@@ -43,6 +43,10 @@ def write_table(path: Path, columns: dict[str, Any]) -> None:
     write_parts(path, [columns])
 
 
+def write_records(path: Path, records: list[dict[str, Any]]) -> None:
+    write_table(path, {name: [record[name] for record in records] for name in records[0]})
+
+
 def write_parts(path: Path, parts: Iterable[dict[str, Any]]) -> None:
     """One table, from one or more parts that are made as they are needed."""
     write = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}

@@ -118,7 +118,7 @@ def _period(start: str, model: Model, census: Census, limits: Limits) -> Period:
 def _shifts(model: Model, census: Census) -> list[ClusterShift]:
     before, now = model.sizes, census.clusters.sum(axis=0)
     facts = (a.tolist() for a in (before, now, before / before.sum(), now / now.sum()))
-    words = describe(model.features, model.centroids, before)
+    words = model.names or describe(model.features, model.centroids, before)
     return list(map(ClusterShift, range(len(now)), *facts, words))
 
 

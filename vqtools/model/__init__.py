@@ -7,9 +7,10 @@ from vqtools.data.loading import load
 from vqtools.errors import require
 from vqtools.model.file import is_model_file, load_model
 from vqtools.model.fitted import Model
-from vqtools.model.fitting import Fit, Fitting
+from vqtools.model.fitting import Fit
+from vqtools.model.reference import Fitting, Reference
 
-__all__ = ["Fit", "Fitting", "Model", "is_model", "load_model", "obtain_model"]
+__all__ = ["Fit", "Fitting", "Model", "Reference", "is_model", "load_model", "obtain_model"]
 
 
 def is_model(source: Any) -> bool:
@@ -19,8 +20,8 @@ def is_model(source: Any) -> bool:
 def obtain_model(source: Any, options: Reading, fitting: Fitting, seed: int) -> Model:
     """`source` is a model, a model file, or reference data to fit one to."""
     if not is_model(source):
-        return Fit(load(source, options, "the reference"), options, fitting, seed).model
-    model = source if isinstance(source, Model) else load_model(source)
+        return Fit(Reference(load(source, options, "the reference"), options, fitting, seed)).model
+    model = load_model(source)
     given = {
         "k": fitting.k,
         "method": fitting.method not in (None, model.method),

@@ -11,19 +11,19 @@ from dataclasses import replace
 import numpy as np
 
 from vqtools.data.scaling import mean_and_deviation, quantile
-from vqtools.engine.rows import Doubles, Indices, Labels
+from vqtools.engine.rows import Doubles, Labels
 from vqtools.model.clustering import (
     FEWEST_MEMBERS,
     rough_clustering,
     squared_distances,
     sums_by_label,
+    touching_groups,
 )
 from vqtools.model.scoring import Anchors, Scorer
 
 _CELLS = 48
 _NEIGHBOURHOOD = 0.15  # Of a group's rows.
 _SPREAD_WEIGHT = 1.5
-_GAP = 3.0  # Halves of an even spread lie 1.7 apart by this measure, and normal groups 6σ apart 3.
 _ORDINARY_GROUP = 0.04  # Of all rows. A quarter of this is no group at all.
 _MOST_MIXED = 64
 _NO_MIXING = np.zeros((0, 0))
@@ -97,7 +97,7 @@ def _metric(rows: Doubles, weights: Doubles, seed: int) -> tuple[Doubles, Double
 
 def _by_group(rows: Doubles, cells: Doubles, labels: Labels) -> Anchors | None:
     """Anchors for each group that stands apart, if there are several."""
-    of_cell = _groups(rows, cells, labels)
+    of_cell = touching_groups(rows, cells, labels)
     groups = of_cell[labels]
     shares = np.bincount(groups) / len(rows)
     ordinary = min(_ORDINARY_GROUP, quantile(shares[groups], 0.5) / 3)  # All may be small.
@@ -117,27 +117,6 @@ def _by_group(rows: Doubles, cells: Doubles, labels: Labels) -> Anchors | None:
     # less does not flip it.
     rarity = ((ordinary / shares[kept]) ** 2 - 1).clip(0) * quantile(_scores(anchors, rows), 0.97)
     return Anchors(places, anchors.offsets + rarity.repeat([len(part.offsets) for part in parts]))
-
-
-def _groups(rows: Doubles, cells: Doubles, labels: Labels) -> Indices:
-    """Number the cells so that those with no gap between them share a number.
-
-    Two cells touch if, along the line that joins them, they lie close beside their spreads.
-    """
-    count, sizes = len(cells), np.bincount(labels)
-    along = (rows - cells[labels]) @ cells.T
-    along -= along[np.arange(len(rows)), labels, None]
-    spreads = np.sqrt(sums_by_label(along**2, labels) / (sizes - 1).clip(1)[:, None])
-    is_solid = sizes >= max(FEWEST_MEMBERS, len(rows) / count / 8)  # Strays bridge no gap.
-    touch = (
-        (squared_distances(cells, cells) <= _GAP * (spreads + spreads.T))
-        & is_solid
-        & is_solid[:, None]
-    )
-    touch |= np.eye(count, dtype=bool)
-    for _ in range(count.bit_length()):
-        touch = touch @ touch
-    return touch.argmax(axis=1)
 
 
 def _neighbourhoods(rows: Doubles, to_seeds: Doubles) -> Anchors:

@@ -7,8 +7,11 @@ import numpy as np
 from vqtools.data.scaling import tame_cells
 from vqtools.engine.fit import kmeans
 from vqtools.engine.rows import Doubles, Indices, Labels
+from vqtools.runtime.parallel import run, spans
 
 FEWEST_MEMBERS = 3  # A centroid of fewer would give their rows away.
+
+_GAP = 3.0  # Halves of an even spread lie 1.7 apart by this measure, and normal groups 6σ apart 3.
 
 
 def without_absurd(sample: Doubles) -> Doubles:
@@ -46,10 +49,17 @@ def textbook_centroids(points: Any, k: int, seed: int, init: Any = "k-means++") 
     return fit.centroids[np.argsort(-fit.sizes, kind="stable")]
 
 
-def sums_by_label(rows: Doubles, labels: Labels) -> Doubles:
-    """No cluster may be empty."""
-    sizes = np.bincount(labels)
-    return np.add.reduceat(rows[labels.argsort(kind="stable")], sizes.cumsum() - sizes)
+def sums_by_label(rows: Any, labels: Labels, k: int | None = None) -> Doubles:
+    count = k or int(labels.max()) + 1
+
+    def sum_chunk(span: tuple[int, int]) -> Doubles:
+        own, sums = labels[slice(*span)], np.zeros((count, rows.shape[1]))
+        sizes = np.bincount(own, minlength=count)
+        ordered = rows[slice(*span)][own.astype(np.min_scalar_type(count)).argsort(kind="stable")]
+        sums[sizes > 0] = np.add.reduceat(ordered, (sizes.cumsum() - sizes)[sizes > 0], dtype=float)
+        return sums
+
+    return np.sum(run(sum_chunk, spans(len(rows), 4096 + 2**17 // rows.shape[1])), axis=0)
 
 
 def squared_distances(few: Doubles, rows: Doubles) -> Doubles:
@@ -58,6 +68,27 @@ def squared_distances(few: Doubles, rows: Doubles) -> Doubles:
     squared += np.einsum("ij,ij->i", rows, rows)
     squared += np.einsum("ij,ij->i", few, few)[:, None]
     return squared
+
+
+def touching_groups(rows: Doubles, cells: Doubles, labels: Labels) -> Indices:
+    """Number the cells so that those with no gap between them share a number.
+
+    Two cells touch if, along the line that joins them, they lie close beside their spreads.
+    """
+    count, sizes = len(cells), np.bincount(labels)
+    along = (rows - cells[labels]) @ cells.T
+    along -= along[np.arange(len(rows)), labels, None]
+    spreads = np.sqrt(sums_by_label(along**2, labels) / (sizes - 1).clip(1)[:, None])
+    is_solid = sizes >= max(FEWEST_MEMBERS, len(rows) / count / 8)  # Strays bridge no gap.
+    touch = (
+        (squared_distances(cells, cells) <= _GAP * (spreads + spreads.T))
+        & is_solid
+        & is_solid[:, None]
+    )
+    touch |= np.eye(count, dtype=bool)
+    for _ in range(count.bit_length()):
+        touch = touch @ touch
+    return touch.argmax(axis=1)
 
 
 def labels_if_unseen(rows: Doubles, centroids: Doubles, sizes: Indices) -> Labels:

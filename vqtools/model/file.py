@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from vqtools.errors import InputError, reading
 from vqtools.model.census import LEVELS, MOST_COUNTED, Census, Yardstick, bands_of
 from vqtools.model.fitted import Model
 from vqtools.model.scoring import Anchors, Scorer
+from vqtools.model.segments import STRAIGHT, Metric, Segments, View
 from vqtools.model.timeline import Timeline
 from vqtools.runtime.atomic import atomic_write
 
@@ -36,8 +37,10 @@ def is_model_file(source: Any) -> bool:
     return start.startswith(b"{") and FORMAT.encode() in start
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: Model | str | os.PathLike[str]) -> Model:
     """Open a model that `--save-model` or `Model.save` wrote."""
+    if isinstance(path, Model):
+        return path
     with reading(path, "a model: it is damaged or cut short"):
         if Path(path).stat() and not is_model_file(path):
             raise InputError(f"{path}: this is not a vqtools model. Make one with --save-model.")
@@ -58,6 +61,7 @@ def _upgraded(document: dict[str, Any]) -> dict[str, Any]:
     census: dict[str, Any] = {field.name: [[]] for field in fields(Census)}
     return document | {
         "scorer": None,
+        "segments": None,
         "scores": scores,
         "yardstick": {"bands": bands, "edges": [], "is_paired": False},
         "census": census
@@ -70,7 +74,10 @@ def _model(document: dict[str, Any]) -> Model:
     """Kernels trust the shapes that they are given, so each is checked."""
     features = _features(document["features"])
     width, marks, timeline = len(features.center), document["yardstick"], document["timeline"]
-    centroids = _array(document["centroids"], None, width)
+    segments = document["segments"] and _segments(document["segments"], width)
+    view = segments.view if segments else STRAIGHT
+    viewed = 3 if view.metric == "geo" else len(view.axes) or width
+    centroids = _array(document["centroids"], len(segments.owners) if segments else None, viewed)
     edges = _array(marks["edges"], None, len(LEVELS) + 2)
     yardstick = Yardstick(_array(marks["bands"], 4), edges, bool(marks["is_paired"]))
     scores = _array(document["scores"], None)
@@ -80,9 +87,12 @@ def _model(document: dict[str, Any]) -> Model:
         features,
         centroids,
         document["scorer"] and _scorer(document["scorer"], width),
+        segments,
         scores,
         yardstick,
-        _census(document["census"], features, yardstick, len(centroids)),
+        _census(
+            document["census"], features, yardstick, len(segments.means if segments else centroids)
+        ),
         timeline and Timeline(**timeline | {"bounds": _array(timeline["bounds"], None)}),
     )
 
@@ -111,6 +121,17 @@ def _scorer(stored: dict[str, Any], width: int) -> Scorer:
     mixing = _array(stored["mixing"], side, side)
     cells = _array(stored["cells"], len(stored["cells"]) or 1, width)
     return Scorer(origin, units, mixing, [sets[0], *sets[1:]], cells)
+
+
+def _segments(stored: dict[str, Any], width: int) -> Segments:
+    seen, names = stored["view"], [str(name) for name in stored["names"]]
+    side = width if seen["axes"] else 0
+    arrays = {"origin": _array(seen["origin"], side), "axes": _array(seen["axes"], None, side)}
+    view, owners = View(**seen | arrays), _array(stored["owners"], None).astype(np.int64)
+    if set(owners.tolist()) != set(range(len(names))) or view.metric not in get_args(Metric):
+        raise ValueError("its clusters do not agree")
+    offsets, won = (_array(stored[name], len(owners)) for name in ("offsets", "won"))
+    return Segments(view, owners, offsets, won, _array(stored["means"], len(names), width), names)
 
 
 def _census(stored: dict[str, Any], features: Features, yardstick: Yardstick, k: int) -> Census:

@@ -11,51 +11,95 @@ import numpy as np
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.features import Encoded, Features
 from vqtools.data.loading import load
-from vqtools.engine.fit import nearest_centroids
 from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.errors import naming
 from vqtools.model.census import Census, Counter, Yardstick
 from vqtools.model.gaps import fill_from_cells
 from vqtools.model.scoring import Scorer
+from vqtools.model.segments import STRAIGHT, Segments, View, nearest
 from vqtools.model.timeline import Timeline
 from vqtools.runtime import progress
+from vqtools.runtime.parallel import use_threads
 
 
-class Assigned(NamedTuple):
+class _Pair(NamedTuple):
     cluster: Labels
     distance: Doubles
+
+
+class Assigned(_Pair):
+    """It unpacks as (cluster, distance)."""
+
+    k: int
+
+    @property
+    def rows(self) -> int:
+        return len(self.cluster)
+
+    @property
+    def sizes(self) -> list[int]:
+        return np.bincount(self.cluster, minlength=self.k).tolist()
 
 
 @dataclass(frozen=True)
 class Clustering:
     features: Features
-    centroids: Doubles  # Largest cluster first.
+    centroids: Doubles  # Largest cluster first, until a model is refined.
     scorer: Scorer | None  # With none, the score is the distance to the nearest centroid.
+    segments: Segments | None  # From `cluster`.
 
     @property
     def method(self) -> str:
         return "robust" if self.scorer else "plain"
 
-    def assign(self, data: Any, **reading: Any) -> Assigned:
+    @property
+    def view(self) -> View:
+        return self.segments.view if self.segments else STRAIGHT
+
+    @property
+    def means(self) -> Doubles:
+        """The middle of each cluster, among scaled rows."""
+        return self.segments.means if self.segments else self.centroids
+
+    @property
+    def k(self) -> int:
+        return len(self.means)
+
+    @property
+    def names(self) -> list[str] | None:
+        return self.segments.names if self.segments else None
+
+    def assign(self, data: Any, *, threads: int | None = None, **reading: Any) -> Assigned:
         """Each row's nearest cluster, and its distance from that centroid."""
-        dataset, encoded = self.read(data, Reading(**reading))
-        return self.place(encoded, dataset)
+        with use_threads(threads):
+            dataset, encoded = self.read(data, Reading(**reading))
+            return self.place(encoded, dataset)
 
     def read(self, data: Any, options: Reading) -> tuple[Dataset, Encoded]:
+        """With the robust score, gaps are filled to suit their rows."""
         dataset = load(data, self.features.reading(options))
-        return dataset, self.filled(self.features.apply(dataset))
-
-    def filled(self, encoded: Encoded) -> Encoded:
-        """With gaps filled to suit their rows, if the score is the robust one."""
+        encoded = self.features.apply(dataset)
         if self.scorer and (gaps := self.features.gaps_in(encoded.cells)):
             fill_from_cells(encoded.points, gaps, self.scorer)
-        return encoded
+        return dataset, encoded
 
     def place(self, encoded: Encoded, dataset: Dataset) -> Assigned:
         """`assign`, for rows that are already encoded."""
+        labels, squared = self.nearest(self.view.of(self.features, encoded, dataset), dataset)
+        assigned = Assigned(labels, self.view.distances(squared))
+        assigned.k = self.k
+        return assigned
+
+    def nearest(self, points: Any, dataset: Dataset) -> tuple[Labels, Doubles]:
+        """The cluster and squared distance of points in the view."""
+        segments = self.segments
         with naming(dataset.name), progress.stage("Assigning"):
-            labels, squared = nearest_centroids(encoded.points, self.centroids)
-        return Assigned(labels, np.sqrt(squared, out=squared))
+            labels, squared = nearest(
+                points, self.centroids, segments.offsets if segments else None
+            )
+        if segments and (segments.owners != np.arange(len(self.centroids))).any():
+            labels = segments.owners.astype(np.int32)[labels]
+        return labels, squared
 
     def score(self, encoded: Encoded, dataset: Dataset) -> tuple[Labels, Doubles]:
         """Each row's cluster and score."""
@@ -82,7 +126,7 @@ class Model(Clustering):
 
     @property
     def counter(self) -> Counter:
-        return Counter(self.features, self.yardstick, len(self.centroids))
+        return Counter(self.features, self.yardstick, self.k)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         from vqtools.model.file import save_model

@@ -97,7 +97,7 @@ def _blame(
 ) -> tuple[Doubles, Doubles]:
     """The centroid that each row is set against, and each column's part in the distance."""
     features, scorer = clustering.features, clustering.scorer
-    points, centroids = evidence.encoded.points.astype(float), clustering.centroids
+    points, centroids = evidence.encoded.points.astype(float), clustering.means
     own = centroids[evidence.cluster]
 
     def by_column() -> Doubles:

@@ -11,10 +11,10 @@ from vqtools.data.dataset import Reading
 from vqtools.data.loading import load
 from vqtools.data.scaling import Scale
 from vqtools.errors import require
-from vqtools.model import Fit, Fitting, Model, load_model, obtain_model
+from vqtools.model import Fit, Fitting, Model, Reference, load_model, obtain_model
 from vqtools.model.fitted import Clustering
-from vqtools.model.fitting import Method
 from vqtools.model.oddities import faults, oddities
+from vqtools.model.reference import Method
 from vqtools.outliers.reasons import Evidence
 from vqtools.outliers.result import Outliers
 from vqtools.outliers.thresholds import calibrated, penalty
@@ -60,15 +60,16 @@ def find_outliers(
     source: Fit | Model
     with use_threads(threads):
         if reference is None and model is None:
-            source = Fit(load(data, options), options, fitting, seed)
+            source = Fit(Reference(load(data, options), options, fitting, seed))
             clustering: Clustering = source.clustering
             dataset, encoded, (cluster, score) = source.dataset, source.encoded, source.scored
             usual = score if encoded.cells.empty is None else score[~encoded.cells.empty]
             if percentile:
                 threshold = float(np.percentile(usual, percentile))
         else:
-            given = load_model(model) if isinstance(model, str | os.PathLike) else model
-            source = obtain_model(reference if given is None else given, options, fitting, seed)
+            source = obtain_model(
+                reference if model is None else load_model(model), options, fitting, seed
+            )
             clustering, usual = source, source.scores
             if percentile:
                 threshold = calibrated(usual, percentile)

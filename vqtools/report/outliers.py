@@ -20,7 +20,7 @@ def outliers_summary(result: Outliers) -> Summary:
     clustering = result.clustering
     columns = columns_summary(clustering.features, result.oddities)
     facts = facts_of(result, ("rows", "flagged", "threshold", "percentile", "apart"))
-    facts |= {"method": clustering.method, "k": len(clustering.centroids)}
+    facts |= {"method": clustering.method, "k": clustering.k}
     facts["worst"] = [flag._asdict() for flag in worst]
     return Summary([*filter(None, lines), *columns.lines], facts | columns.facts)
 

@@ -25,3 +25,12 @@ def facts_of(result: object, names: Sequence[str]) -> dict[str, Any]:
 
 def rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
+
+
+def table(headings: list[str], cells: list[list[Any]], texts: int) -> list[str]:
+    """Figures are set right, and the last few columns, which are `texts`, left."""
+    lines = [list(map(str, line)) for line in (headings, *cells)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = ">" * (len(widths) - texts) + "<" * texts
+    form = "".join(f"  {{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return [form.format(*line).rstrip() for line in lines]

@@ -1,0 +1,34 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vqtools.cli.common import reading_options, table_output, workflow
+from vqtools.report.summary import Summary
+
+
+@click.command(epilog="Example: vqtools assign groups.json new_customers.csv -o groups.csv")
+@click.argument("model")
+@click.argument("data")
+@table_output
+@reading_options
+@workflow
+def assign(
+    model: str, data: str, output: Path | None, force: bool, seed: int, **reading: Any
+) -> tuple[Summary, int]:
+    """Label rows by a saved model's clusters, which stay fixed."""
+    from vqtools.data.dataset import Reading
+    from vqtools.data.loading import check_results
+    from vqtools.model import Fitting, load_model, obtain_model
+    from vqtools.report.assignment import assignment_summary
+
+    check_results([output], [], (model, data), force)
+    options = Reading(**reading)
+    saved = obtain_model(load_model(model), options, Fitting(), seed)
+    dataset, encoded = saved.read(data, options)
+    assigned = saved.place(encoded, dataset)
+    if output:
+        from vqtools.data.results import write_rows
+
+        write_rows(output, dataset, assigned._asdict())
+    return assignment_summary(assigned, saved, encoded.cells, dataset), 0
