@@ -10,8 +10,9 @@ demo: $(VENV)/installed
 	$(BIN)/vqtools dedup demo/digits.npy --threshold 0.98 --search clusters --cluster-size 20 -o demo/keep.csv --force
 	$(BIN)/vqtools outliers demo/readings.csv -o demo/outliers.csv --force
 	$(BIN)/vqtools drift demo/readings.csv demo/readings-later.csv -o demo/drift.csv --force
+	$(BIN)/vqtools cluster demo/readings.csv -o demo/groups.csv --force
 	@echo
-	@echo "The results are in $(CURDIR)/demo: photo-64.png, keep.csv, outliers.csv and drift.csv"
+	@echo "The results are in $(CURDIR)/demo: photo-64.png, keep.csv, outliers.csv, drift.csv and groups.csv"
 
 test: $(VENV)/installed-dev
 	$(BIN)/ruff check

@@ -7,11 +7,11 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from measuring import best_time, row, table
 from scipy.signal import lfilter
 from scipy.stats import ks_2samp
 from sklearn.ensemble import IsolationForest
@@ -31,14 +31,6 @@ x = x.fillna(x.median())
 score = -IsolationForest(random_state=0).fit(x).score_samples(x)
 table.assign(score=score, outlier=score > np.percentile(score, 99)).to_csv("peer.csv")
 """
-
-
-def table(*headings):
-    print("\n| " + " | ".join(headings) + " |\n" + "| --- " * len(headings) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
 def labelled_sets():
@@ -70,15 +62,6 @@ def mixed_table(count):
             **{f"sensor {n}": values for n, values in enumerate(correlated(count, 5).round(3).T)},
         }
     )
-
-
-def best_time(job, repeats=3):
-    def once():
-        start = time.perf_counter()
-        job()
-        return time.perf_counter() - start
-
-    return min(once() for _ in range(repeats))
 
 
 def ranking():

@@ -1,4 +1,4 @@
-"""The engine and the four workflows, from Python."""
+"""The engine and four workflows, from Python."""
 
 from sklearn.datasets import load_digits, load_sample_image
 

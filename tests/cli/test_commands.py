@@ -134,7 +134,11 @@ def test_only_text_that_would_run_is_escaped(tmp_path):
 
 def test_cluster_then_assign_refine_and_compare():
     made = facts("cluster", "table.csv", "--name", "0=Big", "--save-model", "a", "-o", "made.csv")
-    assert (made["k"], made["names"][0], made["findings"][0]["rows"]) == (3, "Big", [7])
+    assert (made["k"], made["names"][0], [f["rows"] for f in made["findings"] if f["rows"]]) == (
+        3,
+        "Big",
+        [[7]],
+    )
     assert facts("assign", "a", "table.csv", "-o", "again.csv")["sizes"] == made["sizes"]
     pd.testing.assert_frame_equal(pd.read_csv("made.csv"), pd.read_csv("again.csv"))
     done = vqtools("cluster", "table.csv", "--model", "a", "--merge", "0,2", "--save-model", "b")

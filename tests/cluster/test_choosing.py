@@ -48,7 +48,7 @@ def test_the_table_of_k_is_scikit_learns():
         metrics.calinski_harabasz_score(x, result.cluster), rel=1e-3
     )
     each = metrics.silhouette_samples(x, result.cluster)
-    assert result.quality.silhouette == pytest.approx(each.mean())
+    assert result.quality.silhouette == pytest.approx(each.mean(), rel=1e-4)
     assert result.quality.negative_silhouette == (each < 0).mean()
 
 

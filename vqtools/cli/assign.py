@@ -18,17 +18,17 @@ def assign(
 ) -> tuple[Summary, int]:
     """Label rows by a saved model's clusters, which stay fixed."""
     from vqtools.data.dataset import Reading
-    from vqtools.data.loading import check_results
+    from vqtools.data.loading import check_results, load
     from vqtools.model import Fitting, load_model, obtain_model
     from vqtools.report.assignment import assignment_summary
 
     check_results([output], [], (model, data), force)
     options = Reading(**reading)
     saved = obtain_model(load_model(model), options, Fitting(), seed)
-    dataset, encoded = saved.read(data, options)
-    assigned = saved.place(encoded, dataset)
+    dataset = load(data, saved.features.reading(options))
+    assigned, cells = saved.label(dataset)
     if output:
         from vqtools.data.results import write_rows
 
         write_rows(output, dataset, assigned._asdict())
-    return assignment_summary(assigned, saved, encoded.cells, dataset), 0
+    return assignment_summary(assigned, saved, cells, dataset), 0

@@ -9,6 +9,7 @@ import numpy as np
 from vqtools.cluster.silhouettes import Silhouettes
 from vqtools.engine.fit import KMeansResult, kmeans
 from vqtools.engine.rows import Doubles
+from vqtools.model.clustering import separations
 from vqtools.runtime import progress
 from vqtools.runtime.parallel import run
 
@@ -81,7 +82,7 @@ def choose_k(
     sound = [t for t in trials if fits[t.k].sizes.min() >= fewest(len(rows), t.k, least_share)]
     real = {t.k for t in trials if _is_real(t.gap, t.gap_error, logs[t.k])}
     curve = (real and _by_columns(rows, fits)) or logs
-    k, reason = _natural_k(sound or trials, real, curve, usual, len(rows))
+    k, reason = _natural_k(sound or trials, real, curve, usual, rows, fits)
     has_structure = bool(k or real)
     if not k and not has_structure and _is_symmetric(rows):
         reason = f"no k up to {tried[-1]} fits these rows better than it fits noise"
@@ -102,13 +103,26 @@ def beats_noise(rows: Doubles, k: int, seed: int) -> bool:
 
 
 def _natural_k(
-    trials: list[Trial], real: set[int], curve: Curve, usual: Curve, count: int
+    trials: list[Trial],
+    real: set[int],
+    curve: Curve,
+    usual: Curve,
+    rows: Doubles,
+    fits: dict[int, KMeansResult],
 ) -> tuple[int, str]:
     """The k after which more clusters only cut real ones, and why. 0 if there is none.
 
     Calinski–Harabasz finds clusters that overlap. It stops early if some lie much farther apart
     than others, and then a later, sharp step in the curve finds the rest.
     """
+
+    count, origin = len(rows), np.median(rows, axis=0)
+
+    def separation(k: int) -> float:
+        """Of a typical cluster from the next. Halving each long cluster makes a step too."""
+        apart = separations(rows - origin, fits[k].centroids - origin, fits[k].labels)
+        np.fill_diagonal(apart, np.inf)
+        return float(np.median(apart.min(axis=1)))
 
     def is_step(k: int, start: int, least: float) -> bool:
         luck = 15 * k / count  # Clusters of few rows differ by chance.
@@ -118,12 +132,14 @@ def _natural_k(
         return _calinski_harabasz(1, math.exp(curve[k]), k, count) or math.inf
 
     found, reason, k = 0, "", max((trial.k for trial in trials), key=index)
-    if k in real and index(k + (k + 1 in curve)) <= index(k) and is_step(k, k - 1, 1.3):
+    is_peak = k in real and index(k + (k + 1 in curve)) <= index(k)
+    if is_peak and is_step(k, k - 1, 1.3) and separation(k) > 1.7:
         found, reason = k, "Calinski–Harabasz peaks there, and the inertia then falls more slowly"
     for k in (trial.k for trial in trials if trial.gap > -trial.gap_error):
         # With many clusters one poor fit makes a step too, so the fall must have been fast before.
         since = max(found, k // 2, trials[0].k - 1) if found or k > 8 else k - 1
-        if k > found and is_step(k, k - 1, _CLEAR_STEP) and is_step(k, since, _CLEAR_STEP):
+        is_sharp = k > found and all(is_step(k, start, _CLEAR_STEP) for start in (k - 1, since))
+        if is_sharp and separation(k) > (2.1 if found else 1.8):
             found, reason = k, "the inertia falls much more slowly after it"
     return found, reason
 

@@ -58,7 +58,7 @@ def of_columns(features: Features, values: Doubles, scaled: Doubles) -> Iterator
         yield Finding(
             "one-hot",
             f"{shares[one_hot].sum():.0%} of the distance comes from categories "
-            f"({listed([columns[number].name for number in one_hot])}), which clusters just repeat.",
+            f"({listed([columns[number].name for number in one_hot])}), which clusters repeat.",
             "Give them a lower --weight, or --validate them instead.",
         )
 

@@ -14,7 +14,8 @@ class Silhouettes:
         some = rows[:_MOST_ROWS] - np.median(rows[:_MOST_ROWS], axis=0)
         squared = squared_distances(some, some)
         np.fill_diagonal(squared, 0)
-        self._distances = np.sqrt(squared.clip(0, out=squared), out=squared)
+        squared /= squared.max() or 1  # Only ratios matter, and float32 has little range.
+        self._distances = np.sqrt(squared.clip(0, out=squared), dtype=np.float32)
 
     def of(self, labels: Labels) -> Doubles:
         """From -1 to 1: how much nearer a row is to its own cluster than to the next."""
@@ -22,7 +23,7 @@ class Silhouettes:
         sizes, rows = np.bincount(own), np.arange(len(own))
         if len(sizes) < 2:
             return np.zeros(len(own))
-        totals = self._distances @ np.eye(len(sizes))[own]
+        totals = (self._distances @ np.eye(len(sizes), dtype=np.float32)[own]).astype(float)
         within = totals[rows, own] / (sizes[own] - 1).clip(1)
         totals[rows, own] = np.inf
         between = (totals / sizes).min(axis=1)

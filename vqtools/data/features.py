@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from numbers import Real
 from typing import Any, get_args
 
@@ -57,6 +58,25 @@ class Cells:
         parts = (self.gaps, self.novel, self.codes)
         gaps, novel, codes = ({name: a[rows] for name, a in part.items()} for part in parts)
         return Cells(gaps, novel, codes, None if self.empty is None else self.empty[rows])  # type: ignore[arg-type]
+
+    @staticmethod
+    def joined(parts: list[Cells], sizes: list[int]) -> Cells:
+        """Of batches, one after another, and with no codes."""
+
+        def join(masks: list[Any]) -> Mask:
+            pairs = zip(masks, sizes, strict=True)
+            return np.concatenate(
+                [np.zeros(n, bool) if mask is None else mask for mask, n in pairs]
+            )
+
+        gaps, novel = (
+            {name: join([each.get(name) for each in kind]) for name in dict.fromkeys(chain(*kind))}
+            for kind in ([part.gaps for part in parts], [part.novel for part in parts])
+        )
+        empties = [part.empty for part in parts]
+        return Cells(
+            gaps, novel, {}, join(empties) if any(e is not None for e in empties) else None
+        )
 
     @property
     def missing(self) -> dict[str, int]:
@@ -173,6 +193,18 @@ class Features:
                 f"{dataset.name} has {values.shape[1]} columns, but the reference has {count}."
             )
         return Encoded(values, self._scaled(values, dataset.name), cells)
+
+    def is_typed(self, dataset: Dataset) -> bool:
+        """Whether a row can be encoded alone. How to read text depends on the whole column."""
+        if not self.columns or dataset.table is None:
+            return not self.text and dataset.array is not None
+        from vqtools.data.numbers import is_numeric
+        from vqtools.data.tables import own_name
+
+        cells = (dataset.table[own_name(dataset, c.name)] for c in self.watched if not c.categories)
+        return all(map(is_numeric, cells)) and not any(
+            c.counts or c.date_order for c in self.columns
+        )
 
     def reading(self, options: Reading) -> Reading:
         """How to read new data, which need not have the columns that were ignored."""

@@ -44,6 +44,11 @@ def distinct_cells(column: Any) -> tuple[Any, Labels]:
     return coded.dictionary, coded.indices.to_numpy()
 
 
+def is_numeric(column: Any) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null)
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
 def read_numbers(dataset: Dataset, names: list[str], required: bool = False) -> dict[str, Doubles]:
     """Those of the named columns that hold numbers, with NaN for missing.
 
@@ -67,12 +72,7 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
     """The column's values under each decimal mark that fits it. None means that it needs none."""
     column = dataset.table[name]
     kind, types = column.type, pa.types
-    if (
-        types.is_integer(kind)
-        or types.is_floating(kind)
-        or types.is_decimal(kind)
-        or types.is_null(kind)
-    ):
+    if is_numeric(column):
         return {None: _doubles(column)}
     if types.is_nested(kind) or types.is_temporal(kind) or types.is_binary(kind):
         if required:

@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from vqtools.data.csv_lines import csv_lines
 from vqtools.data.dataset import Dataset
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
@@ -75,9 +74,24 @@ def _batches(tables: Iterable[Any], size: int = _BATCH_ROWS) -> Any:
 def _write_parquet(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
     import pyarrow.parquet
 
-    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        for batch in _batches(tables, 8 * _BATCH_ROWS):
+    tables = iter(tables)
+    some = (first := next(tables))[:4096]
+    # Trying a dictionary and compression on numbers that never repeat takes most of the time.
+    dense = {name for name in schema.names if _is_dense(some[name])}
+    options: dict[str, Any] = {}
+    if not any(pa.types.is_nested(field.type) for field in schema):  # Whose parts have other names.
+        options["use_dictionary"] = [name for name in schema.names if name not in {"row", *dense}]
+        options["compression"] = {n: "none" if n in dense else "snappy" for n in schema.names}
+    with pyarrow.parquet.ParquetWriter(file, schema, write_batch_size=1 << 14, **options) as writer:
+        for batch in _batches(chain([first], tables), 8 * _BATCH_ROWS):
             writer.write_table(batch)
+
+
+def _is_dense(column: Any) -> bool:
+    if not pa.types.is_floating(column.type) or column.null_count:
+        return False
+    values = np.asarray(column).tobytes()
+    return len(pa.compress(values, "snappy")) > 0.95 * len(values)
 
 
 def _write_json_lines(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
@@ -96,6 +110,8 @@ def _finite(value: Any) -> Any:
 
 
 def _write_csv(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:
+    from vqtools.data.csv_lines import csv_lines
+
     file.write(csv_lines([pa.array([name]) for name in schema.names]))
     size = 1 + 2**17 // len(schema)
     for batch in _batches(tables, 4 * size * thread_count()):

@@ -79,21 +79,24 @@ def standardize(
     rows, size = Rows.of(values), min(1 + 2**16 // len(center), len(values))
     order: Literal["C", "F"] = "F" if values.strides[0] < values.strides[1] else "C"
     points = np.empty(values.shape, np.float32, order)
+    # float32 values gain nothing from wider arithmetic, if the scale is well inside its range.
+    is_narrow = values.dtype == np.float32 and 1e-20 < spread.min() <= spread.max() < 1e20
     # Written out for a whole chunk, so that NumPy's inner loops are long.
-    shift, factor = (np.tile(row, (size, 1)).copy(order) for row in (center, 1 / spread))
+    shift, factor = (np.empty_like(points[:size], "f4" if is_narrow else "f8") for _ in range(2))
+    with np.errstate(over="ignore"):
+        shift[:], factor[:] = center, 1 / spread
     nearest = min(_FARTHEST, LARGEST_VALUE / 2 / spread.max())
 
     def scale_chunk(span: tuple[int, int]) -> None:
         chunk, count = slice(*span), span[1] - span[0]
+        out = points[chunk]
         with np.errstate(all="ignore"):
-            block = values[chunk] - shift[:count]
-            block *= factor[:count]
-            points[chunk] = block
-        if to_unit_length or not -nearest < points[chunk].min() <= points[chunk].max() < nearest:
-            rows.read(chunk)
-            points[chunk] = (
-                unit_length(block) if to_unit_length else block.clip(-_FARTHEST, _FARTHEST)
-            )
+            np.multiply(values[chunk] - shift[:count], factor[:count], out=out, casting="same_kind")
+            if to_unit_length:
+                out[:] = unit_length((rows.read(chunk) - center) / spread)
+            elif not -nearest < out.min() <= out.max() < nearest:
+                far = ((rows.read(chunk) - center) / spread).clip(-_FARTHEST, _FARTHEST)
+                np.copyto(out, far, where=~(np.abs(out) < nearest))
 
     run(scale_chunk, spans(len(values), size))
     return points

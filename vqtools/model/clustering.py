@@ -11,7 +11,7 @@ from vqtools.runtime.parallel import run, spans
 
 FEWEST_MEMBERS = 3  # A centroid of fewer would give their rows away.
 
-_GAP = 3.0  # Halves of an even spread lie 1.7 apart by this measure, and normal groups 6σ apart 3.
+_GAP = 3.0
 
 
 def without_absurd(sample: Doubles) -> Doubles:
@@ -34,7 +34,7 @@ def usual_centroids(rows: Doubles, k: int, seed: int) -> Doubles:
     fewest = max(0.08 * len(rows) / k, FEWEST_MEMBERS)
     for is_last in (False, False, True):
         init: Any = "random" if is_last else "k-means++"  # Which seeks strays out.
-        fit = kmeans(rows, k, seed=seed, init=init, tol=1e-3, relocate=False, drop_empty=True)
+        fit = kmeans(rows, k, seed=seed, init=init, tol=1e-3, relocate=not is_last, drop_empty=True)
         sizes = fit.sizes
         is_usual = sizes >= min(fewest, sizes.max())
         if is_last or is_usual.all() or sizes[is_usual].sum() < 0.8 * len(rows):
@@ -70,21 +70,24 @@ def squared_distances(few: Doubles, rows: Doubles) -> Doubles:
     return squared
 
 
-def touching_groups(rows: Doubles, cells: Doubles, labels: Labels) -> Indices:
-    """Number the cells so that those with no gap between them share a number.
+def separations(rows: Doubles, centroids: Doubles, labels: Labels) -> Doubles:
+    """For each two clusters, their distance over the sum of their spreads along that line.
 
-    Two cells touch if, along the line that joins them, they lie close beside their spreads.
+    The halves of a normal cluster score 1.3, and of an even one 1.7. Two that are 6σ apart score 3.
     """
-    count, sizes = len(cells), np.bincount(labels)
-    along = (rows - cells[labels]) @ cells.T
+    along = (rows - centroids[labels]) @ centroids.T
     along -= along[np.arange(len(rows)), labels, None]
-    spreads = np.sqrt(sums_by_label(along**2, labels) / (sizes - 1).clip(1)[:, None])
-    is_solid = sizes >= max(FEWEST_MEMBERS, len(rows) / count / 8)  # Strays bridge no gap.
-    touch = (
-        (squared_distances(cells, cells) <= _GAP * (spreads + spreads.T))
-        & is_solid
-        & is_solid[:, None]
-    )
+    spreads = np.sqrt(sums_by_label(along**2, labels) / (np.bincount(labels) - 1).clip(1)[:, None])
+    squared = squared_distances(centroids, centroids)
+    return squared / np.maximum(spreads + spreads.T, 1e-9 * np.abs(squared) + 1e-300)
+
+
+def touching_groups(rows: Doubles, cells: Doubles, labels: Labels) -> Indices:
+    """Number the cells so that those with no gap between them share a number."""
+    count = len(cells)
+    # Strays bridge no gap.
+    is_solid = np.bincount(labels) >= max(FEWEST_MEMBERS, len(rows) / count / 8)
+    touch = (separations(rows, cells, labels) <= _GAP) & is_solid & is_solid[:, None]
     touch |= np.eye(count, dtype=bool)
     for _ in range(count.bit_length()):
         touch = touch @ touch

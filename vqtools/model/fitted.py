@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from vqtools.data.dataset import Dataset, Reading
-from vqtools.data.features import Encoded, Features
+from vqtools.data.features import Cells, Encoded, Features
 from vqtools.data.loading import load
 from vqtools.engine.rows import Doubles, Indices, Labels
-from vqtools.errors import naming
+from vqtools.errors import InputError, naming
 from vqtools.model.census import Census, Counter, Yardstick
 from vqtools.model.gaps import fill_from_cells
 from vqtools.model.scoring import Scorer
 from vqtools.model.segments import STRAIGHT, Segments, View, nearest
 from vqtools.model.timeline import Timeline
 from vqtools.runtime import progress
-from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.parallel import run, spans, use_threads
+
+_BATCH_VALUES = 1 << 20
 
 
 class _Pair(NamedTuple):
@@ -38,7 +40,8 @@ class Assigned(_Pair):
 
     @property
     def sizes(self) -> list[int]:
-        return np.bincount(self.cluster, minlength=self.k).tolist()
+        parts = np.array_split(self.cluster, 1 + self.rows // 2**17)  # bincount copies its input.
+        return np.sum([np.bincount(part, minlength=self.k) for part in parts], axis=0).tolist()
 
 
 @dataclass(frozen=True)
@@ -72,23 +75,46 @@ class Clustering:
     def assign(self, data: Any, *, threads: int | None = None, **reading: Any) -> Assigned:
         """Each row's nearest cluster, and its distance from that centroid."""
         with use_threads(threads):
-            dataset, encoded = self.read(data, Reading(**reading))
-            return self.place(encoded, dataset)
+            return self.label(load(data, self.features.reading(Reading(**reading))))[0]
+
+    def label(self, dataset: Dataset) -> tuple[Assigned, Cells]:
+        """Numbers go a batch at a time, which saves two copies of them all."""
+
+        def label_batch(span: tuple[int, int]) -> Cells:
+            rows = slice(*span)
+            batch = dataset.take(rows)
+            encoded = self.encode(batch)
+            cluster[rows], distance[rows] = self.place(encoded, batch)
+            return replace(encoded.cells, codes={})
+
+        cluster, distance = np.empty(len(dataset), np.int32), np.empty(len(dataset))
+        batches = whole = [(0, len(dataset))]
+        if self.features.is_typed(dataset):
+            batches = spans(len(dataset), 1 + _BATCH_VALUES // len(self.features.center))
+        with progress.stage("Assigning"):
+            try:
+                parts = run(label_batch, batches)
+            except InputError:
+                label_batch(whole[0])  # Fails again, and names the first bad row by its true place.
+                raise
+        assigned = Assigned(cluster, distance)
+        assigned.k = self.k
+        return assigned, Cells.joined(parts, [stop - start for start, stop in batches])
 
     def read(self, data: Any, options: Reading) -> tuple[Dataset, Encoded]:
-        """With the robust score, gaps are filled to suit their rows."""
         dataset = load(data, self.features.reading(options))
+        return dataset, self.encode(dataset)
+
+    def encode(self, dataset: Dataset) -> Encoded:
+        """With the robust score, gaps are filled to suit their rows."""
         encoded = self.features.apply(dataset)
         if self.scorer and (gaps := self.features.gaps_in(encoded.cells)):
             fill_from_cells(encoded.points, gaps, self.scorer)
-        return dataset, encoded
+        return encoded
 
-    def place(self, encoded: Encoded, dataset: Dataset) -> Assigned:
-        """`assign`, for rows that are already encoded."""
+    def place(self, encoded: Encoded, dataset: Dataset) -> tuple[Labels, Doubles]:
         labels, squared = self.nearest(self.view.of(self.features, encoded, dataset), dataset)
-        assigned = Assigned(labels, self.view.distances(squared))
-        assigned.k = self.k
-        return assigned
+        return labels, self.view.distances(squared)
 
     def nearest(self, points: Any, dataset: Dataset) -> tuple[Labels, Doubles]:
         """The cluster and squared distance of points in the view."""

@@ -156,7 +156,8 @@ def _test(test: dict[str, Any]) -> str:
         )
         return f"{start}: ANOVA {chance}, {test['explained']:.0%} of its variance. Means: {means}."
     if test["test"] == "chi-squared":
-        return f"{start}: χ² {chance}, Cramér's V {test['cramers_v']:.2f}, ARI {round(test['ari'], 2) + 0:.2f}."
+        agreement = f"Cramér's V {test['cramers_v']:.2f}, ARI {round(test['ari'], 2) + 0:.2f}"
+        return f"{start}: χ² {chance}, {agreement}."
     medians = (
         "not reached" if c["median"] is None else _figure(c["median"]) for c in test["curves"]
     )
