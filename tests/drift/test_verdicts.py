@@ -27,7 +27,12 @@ def orders(rng, count):
     )
 
 
-@pytest.mark.parametrize("make", [correlated, orders])
+def answers(rng, count):
+    """Few different rows, so scores tie."""
+    return rng.random((count, 4)) < [0.5, 0.2, 0.05, 0.02]
+
+
+@pytest.mark.parametrize("make", [correlated, orders, answers])
 def test_false_alarms_are_rare(make):
     rng, sizes = np.random.default_rng(0), [(80, 20), (1000, 3000)] * 50
     assert sum(check_drift(make(rng, old), make(rng, new)).drift for old, new in sizes) <= 6
@@ -61,8 +66,8 @@ def test_a_new_cluster_of_two_percent_is_found():
 @pytest.mark.parametrize(
     ("column", "value", "word", "text"),
     [
-        ("age", np.nan, "missing", "missing: 5.1% -> 15.4%"),
-        ("amount", np.nan, "missing", "missing: 0.0% -> 10.0% of rows"),
+        ("age", np.nan, "missing", "gaps: 5.1% -> 15.4%"),
+        ("amount", np.nan, "missing", "gaps: 0.0% -> 10.0% of rows"),
         ("version", 3, "no longer constant", "other than 2: 0.0% -> 10.0% of rows"),
         ("kind", "Wire", "categories", '"wire": '),
         ("kind", "crypto", "new values", "not in the reference: 0.0% -> 10.0% of rows"),

@@ -86,7 +86,7 @@ def test_preprocessing_hides_no_fault(table):
     result = find_outliers(new, reference=table[6:])
     assert result.reason[:4].tolist() == [
         "volts is 231 (always 230 in the reference)",
-        "site is South (always north in the reference)",
+        "site is South (always North in the reference)",
         "heat is missing (never in the reference)",
         "the row is empty",
     ]

@@ -89,7 +89,9 @@ def choose_k(
         return Choice(1, reason, False, trials)
     if not k:  # With no natural break, fewer clusters are easier to act on.
         best = max(trial.silhouette for trial in sound or trials)
-        k = next(trial.k for trial in sound or trials if trial.silhouette >= best - 0.02)
+        k = next(
+            trial.k for trial in sound or trials if trial.silhouette >= best - 0.04 * abs(best)
+        )
         reason = "no k stands out, and no larger one has a clearly better silhouette"
     return Choice(k, reason, has_structure, trials)
 

@@ -28,7 +28,9 @@ def of_columns(features: Features, values: Doubles, scaled: Doubles) -> Iterator
     columns = features.named
     variances = np.add.reduceat(scaled.var(axis=0), features.starts)
     shares = variances / (variances.sum() or 1)
-    order = np.argsort(-shares, kind="stable")
+    # A rare category has little variance by design, and is not drowned.
+    is_number = np.array([not column.categories for column in columns])
+    order = np.argsort(-shares * is_number, kind="stable")[: is_number.sum()]
     ranked = shares[order][shares[order] > 0]
     for count in range(1, min(4, len(ranked))):
         if (
@@ -133,12 +135,14 @@ def of_stability(agreement: float, spread: float) -> Iterator[Finding]:
             "unstable",
             f"Other seeds give other clusters: they agree at ARI {agreement:.2f}, and their "
             f"inertias differ by {spread:.1%}.",
-            "Try a smaller -k, and keep a result with --save-model.",
+            "Try another -k, and keep a result with --save-model.",
         )
 
 
 def of_shapes(rows: Doubles, labels: Labels, seed: int) -> Iterator[Finding]:
     """Finds groups with gaps between them, of any shape, and checks that clusters follow them."""
+    if (np.diff(np.sort(rows, axis=0), axis=0) > 0).sum(axis=0).min() < 30:
+        return  # A column of a few values makes bands, which mean nothing.
     rows = rows - np.median(rows, axis=0)
     cells, of_row = rough_clustering(rows, min(64, len(rows) // 8), seed)
     groups = touching_groups(rows, cells, of_row)[of_row]

@@ -92,6 +92,8 @@ def group(points: NDArray[Any], view: View, is_usable: Mask | None, settings: Se
     with progress.stage("Clustering"):
         is_own_way = settings.trim or settings.method == "medians"
         fit = _by_size(fit_centroids(points, k, settings, view.is_spherical, is_usable))
+    if not choice and len(fit.centroids) < k:
+        choice = Choice(len(fit.centroids), "there are no more different rows", True, [])
     if settings.trim:
         trimmed = fit.squared > quantile(fit.squared, 1 - settings.trim)
         return Grouping(fit, Sample(points, ~trimmed, k, settings.seed), choice, trimmed=trimmed)

@@ -44,9 +44,10 @@ def judge(
             findings += diagnosis.of_columns(
                 features, some.values.astype(float), some.points.astype(float)
             )
-        findings += diagnosis.of_sizes(members, len(grouping.fit.labels))
+        if grouping.is_fresh or len(rows) >= 30 * k:  # A small batch says little of a model.
+            findings += diagnosis.of_sizes(members, len(grouping.fit.labels))
         findings += diagnosis.of_strays(grouping.strays)
-        if 1 < k <= _MOST_REFITTED:
+        if 1 < len(np.unique(labels)) <= min(_MOST_REFITTED, len(rows) // 2):
             each = sample.silhouettes.of(labels)
             silhouette, negative = float(each.mean()), float((each < 0).mean())
             stability = _stability(rows, k, seed) if is_refitted else (None, None)

@@ -108,12 +108,10 @@ def _figures(column: Column, values: Doubles, gaps: Any, rows: Indices) -> dict[
 
 
 def _shares(column: Column, codes: Labels) -> dict[str, Any]:
-    counts, names = np.bincount(codes), [*column.categories, "(new)"]
+    counts = np.bincount(codes)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES].tolist()
     return {
-        "shares": {
-            names[n] or "(missing)": float(counts[n] / len(codes)) for n in commonest if counts[n]
-        }
+        "shares": {column.label(n): float(counts[n] / len(codes)) for n in commonest if counts[n]}
     }
 
 

@@ -12,7 +12,7 @@ from vqtools.data.column import Column
 from vqtools.data.dataset import Dataset, Reading, name_key
 from vqtools.data.encoding import Labelled, Read, labelled
 from vqtools.data.features import Shaping
-from vqtools.data.numbers import glimpse, read_numbers, text_of
+from vqtools.data.numbers import glimpse, is_numeric, read_numbers, text_of
 from vqtools.data.scaling import quantile
 from vqtools.data.tables import matching, one_column
 from vqtools.data.times import DATE, read_times
@@ -50,7 +50,7 @@ def choose_columns(dataset: Dataset, options: Reading, shaping: Shaping) -> Chos
 
     def learn(name: str) -> Column | str:
         is_named = name_key(name) in named
-        if name not in read:
+        if name not in read or _are_codes(dataset.table[name]):
             return _text_column(dataset, name, options, is_named, read)
         values: Any = read[name]
         return _number_column(dataset, name, values, is_named or bool(options.columns))
@@ -136,8 +136,16 @@ def _not_a_measure(dataset: Dataset, name: str, known: Doubles) -> str | None:
     is_serial = is_dense or (count >= 10 and _SERIAL_NAME.search(words))
     if is_serial and (np.diff(np.sort(known)) > 0).mean() > 0.98:
         return "an id"
-    typed = glimpse(dataset.table[name]).cast(pa.string())
-    return "an id" if pc.any(pc.match_substring_regex(typed, r"^0\d{3,}$")).as_py() else None
+    return None
+
+
+def _are_codes(cells: Any) -> bool:
+    """Leading zeros, as in 00501, show that digits are a label."""
+    if is_numeric(cells):
+        return False
+    return bool(
+        pc.any(pc.match_substring_regex(glimpse(cells).cast(pa.string()), r"^0\d{3,}$")).as_py()
+    )
 
 
 def _are_stamps(known: Doubles) -> bool:
@@ -170,10 +178,10 @@ def _text_column(
         if distinct <= min(MOST_ONE_HOT, len(cells) if is_named else max(len(cells) // 2, 2)):
             if is_id and distinct == 1 and not is_named:
                 return "an id"  # Of the batch, say, which the next one will not share.
-            return Column(name, categories=sorted(found.names), complete="" not in found.names)
+            return _categories(name, found, is_one_hot=True)
         repeats = distinct <= len(cells) / 5 and not is_id and not _is_prose(some)
         if distinct <= MOST_CATEGORIES and (is_named or repeats):
-            return _by_frequency(name, found)
+            return _categories(name, found, is_one_hot=False)
     return "free text" if not is_id and _is_prose(some, 1.5) else "an id"
 
 
@@ -183,8 +191,14 @@ def _is_prose(texts: Any, words: float = 5) -> bool:
     ) > 50
 
 
-def _by_frequency(name: str, found: Labelled) -> Column:
-    counts = np.bincount(found.codes).tolist()
-    pairs = sorted(zip(found.names, counts, strict=True), key=lambda pair: (-pair[1], pair[0]))
-    names, ordered = zip(*pairs, strict=True)
-    return Column(name, categories=list(names), counts=list(ordered), complete="" not in names)
+def _categories(name: str, found: Labelled, is_one_hot: bool) -> Column:
+    """In the order of the alphabet or, by frequency, commonest first."""
+    counts, names = np.bincount(found.codes).tolist(), found.names
+    order = sorted(range(len(names)), key=lambda n: (0 if is_one_hot else -counts[n], names[n]))
+    return Column(
+        name,
+        categories=[names[n] for n in order],
+        counts=[] if is_one_hot else [counts[n] for n in order],
+        complete="" not in names,
+        spellings=[text.strip() for text in found.spellings.take(order[:MOST_ONE_HOT]).to_pylist()],
+    )

@@ -28,10 +28,23 @@ class Column:
     date_order: str | None = None  # Set for a date, which counts in seconds.
     weight: float = 1.0
     complete: bool = False  # The reference had no gap in it.
+    spellings: Sequence[str] = ()  # Of the first categories, as the user typed them.
 
     @property
     def width(self) -> int:
         return 1 if self.counts else len(self.categories) + 1
+
+    def label(self, place: int) -> str:
+        """A category, for people to read."""
+        if place == len(self.categories):
+            return "(new)"
+        names = self.spellings if place < len(self.spellings) else self.categories
+        return names[place] if self.categories[place] else "(missing)"
+
+    @property
+    def constant(self) -> str:
+        """The one value of a column that has just one."""
+        return self.label(0) if self.categories else self.spelled(self.fill)
 
     def feature_of(self, numbers: Doubles) -> Doubles:
         if not self.log_unit:

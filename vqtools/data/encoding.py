@@ -20,6 +20,7 @@ from vqtools.runtime.parallel import run
 class Labelled(NamedTuple):
     names: list[str]  # In lower case, with "" for missing.
     codes: Labels  # Each row's place among them.
+    spellings: Any  # Each name as it was first typed.
 
 
 Read = Doubles | Labelled
@@ -28,7 +29,9 @@ Read = Doubles | Labelled
 def labelled(cells: Any) -> Labelled:
     typed, codes = distinct_cells(cells)
     names, merged = distinct_cells(text_of(typed).fill_null(""))
-    return Labelled(names.to_pylist(), merged[codes])
+    return Labelled(
+        names.to_pylist(), merged[codes], typed.take(np.unique(merged, return_index=True)[1])
+    )
 
 
 def encode(

@@ -63,7 +63,7 @@ def read_numbers(dataset: Dataset, names: list[str], required: bool = False) -> 
             values = _choose(dataset, name, by_mark, mark)
             if max(np.fmax.reduce(values), -np.fmin.reduce(values)) > LARGEST_VALUE:
                 row = (np.abs(values) > LARGEST_VALUE).argmax()
-                raise _not_a_number(dataset, int(row), name, "is infinite or too large")
+                raise _not_a_number(dataset, int(row), name, "is infinite or too large", required)
             numbers[name] = values
     return numbers
 
@@ -101,7 +101,9 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
         is_rare = 10 * strays <= filled or (2 * strays < filled and kinds <= 3)
         has_fractions = 2 * _count(pc.match_substring_regex(text, r"^-?\d+[.,]\d+$")) > len(text)
         if required or is_rare or has_fractions:
-            raise _not_a_number(dataset, pc.index(by_row, False).as_py(), name, "is not a number")
+            raise _not_a_number(
+                dataset, pc.index(by_row, False).as_py(), name, "is not a number", required
+            )
     return {**readings}  # type: ignore[dict-item]
 
 
@@ -167,8 +169,7 @@ def _doubles(column: Any) -> Doubles:
     return np.asarray(column.cast(pa.float64(), safe=False))
 
 
-def _not_a_number(dataset: Dataset, row: int, name: str, cause: str) -> InputError:
+def _not_a_number(dataset: Dataset, row: int, name: str, cause: str, required: bool) -> InputError:
     typed = str(dataset.table[name][int(row)].as_py())[:60]
-    return InputError(
-        f'{dataset.cell(row, name)}: "{typed}" {cause}. Fix it, or pass --ignore "{name}".'
-    )
+    remedy = "Fix it" if required else f'Fix it, or pass --ignore "{name}"'
+    return InputError(f'{dataset.cell(row, name)}: "{typed}" {cause}. {remedy}.')

@@ -67,9 +67,12 @@ def center_and_spread(
     elif scale == "robust":
         low, center, high = np.quantile(sample, [0.25, 0.5, 0.75], axis=0)
         spread = np.where(high > low, high - low, spread)
-    # A constant column has no unit of its own. Any real change in it should stand out.
-    hundredth = np.where(center == 0, 1, np.abs(center)) / 100
-    return scale, center, np.where(spread > 0, spread, hundredth)
+    return scale, center, np.where(spread > 0, spread, unit_of_constant(center))
+
+
+def unit_of_constant(values: Doubles) -> Doubles:
+    """A constant column has no unit of its own. Any real change in it should stand out."""
+    return np.where(values == 0, 1, np.abs(values)) / 100
 
 
 def standardize(

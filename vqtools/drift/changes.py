@@ -31,14 +31,13 @@ def changes(model: Model, now: Census, judgement: Judgement) -> list[Change]:
     categorical = [column for column in features.columns if column.categories]
     for at in _clearest(asked.get("categories"), growth=1.5):
         column = categorical[at[0]]
-        add("categories", at, column.name, "categories", f'"{column.categories[at[1]]}"')
+        add("categories", at, column.name, "categories", f'"{column.label(at[1])}"')
     for at in _clearest(asked.get("missing")):
-        add("missing", at, features.watched[at[0]].name, "missing", "missing")
+        add("missing", at, features.watched[at[0]].name, "missing", "gaps")
     for at in _clearest(asked.get("novel")):
         column = features.watched[at[0]]
         if column in features.constants:
-            always = column.categories[0] if column.categories else column.spelled(column.fill)
-            add("novel", at, column.name, "no longer constant", f"other than {always}")
+            add("novel", at, column.name, "no longer constant", f"other than {column.constant}")
         else:
             add("novel", at, column.name, "new values", "not in the reference")
     if pairs := asked.get("correlation"):

@@ -49,9 +49,7 @@ def bands_of(scores: Doubles) -> Doubles:
 def _edges(values: Doubles) -> Doubles:
     """Each lies between two values, so that rounding moves no row across it."""
     ordered = np.sort(values)
-    steps = (
-        np.flatnonzero(np.diff(ordered) > 2e-7 * np.abs(ordered[1:]) * (ordered[1:] % 1 != 0)) + 1
-    )
+    steps = np.flatnonzero(np.diff(ordered)) + 1
     if not len(steps):
         margin = 1e-6 * abs(ordered[0]) or 1e-30
         return np.array([ordered[0] - margin, *[ordered[-1] + margin] * (len(LEVELS) + 1)])

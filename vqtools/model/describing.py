@@ -55,7 +55,7 @@ def _traits(features: Features, centroids: Doubles, sizes: Indices) -> list[list
         if column.categories:
             place = offsets[cluster, start : start + column.width - 1].argmax()
             share = values[cluster, start + place] / CATEGORY_WEIGHT
-            return f"{column.name} {column.categories[place] or 'missing'}", f" ({share:.0%})"
+            return f"{column.name} {column.label(int(place))}", f" ({share:.0%})"
         spelled = column.spelled(column.number_of(value), column.number_of(overall[start]))
         words = ("early", "late") if column.date_order else ("low", "high")
         return f"{words[int(is_above)]} {column.name}", f" ({spelled})" * (features.scale != "l2")

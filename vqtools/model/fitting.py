@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from vqtools.data.scaling import quantile
 from vqtools.engine.fit import nearest_centroids
 from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.model.census import Counter, Yardstick
@@ -88,11 +87,14 @@ class Fit:
             held, rest = np.flatnonzero(folds == fold), picks[folds[picks] != fold]
             if len(held) and len(rest):
                 score = self._refit(folds, fold)
-                # Fits differ a little in scale. The rows that both saw show by how much.
-                own, final = (quantile(s, 0.75) for s in (score(points[rest]), seen[rest]))
-                unseen[held] = score(points[held]) * (final / own if own and final else 1)
+                unseen[held] = _carried_over(score(points[held]), score(points[rest]), seen[rest])
 
         run(score_fold, range(count))
+        # A row with several copies would have been seen anyway, and they must go on scoring alike.
+        held = np.flatnonzero(folds >= 0)
+        _, kinds, copies = np.unique(seen[held], return_inverse=True, return_counts=True)
+        common = held[copies[kinds] >= max(3, len(held) // 2000)]
+        unseen[common] = seen[common]
         return unseen
 
     def _refit(self, folds: Indices, fold: int) -> Callable[[Any], Doubles]:
@@ -106,3 +108,10 @@ class Fit:
         start: Any = first if len(rest) > 500 * len(first) else "k-means++"
         centroids = textbook_centroids(rest, len(first), self._reference.seed, start)
         return lambda points: np.sqrt(nearest_centroids(points, centroids).squared_distances)
+
+
+def _carried_over(scores: Doubles, own: Doubles, final: Doubles) -> Doubles:
+    """Scores from one fit, on the scale of another. `own` and `final` are of rows that both saw."""
+    own, final = np.sort(own), np.sort(final)
+    beyond = scores * (final[-1] / own[-1] if own[-1] and final[-1] else 1)
+    return np.where(scores > own[-1], beyond, np.interp(scores, own, final))

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.data.features import Mask
-from vqtools.engine.rows import Doubles
-from vqtools.model.clustering import squared_distances
+from vqtools.engine.rows import Doubles, Indices
 from vqtools.model.scoring import Scorer
 from vqtools.runtime.parallel import run, spans
 
@@ -18,18 +17,13 @@ _DONORS = 512
 
 
 def borrow_from_neighbours(sample: Doubles, gaps: dict[int, Mask]) -> None:
-    """Before there is a model, each gap takes the value of a like row. Changes `sample`."""
-    if not gaps:
-        return
-    centred = sample - np.median(sample, axis=0)
-    for feature, is_gap in gaps.items():
-        donors = np.flatnonzero(~is_gap)
-        donors = donors[:: 1 + len(donors) // _DONORS]
-        if len(donors) and is_gap.any():
-            others = centred[donors]
-            others[:, feature] = 0
-            nearest = squared_distances(others, centred[is_gap]).argmin(axis=0)
-            sample[is_gap, feature] = sample[donors[nearest], feature]
+    """Before there is a model, gaps take the values of a like row with few. Changes `sample`."""
+    is_gap = _gap_matrix(gaps, slice(0, len(sample)), sample.shape[1])
+    counts, middle = is_gap.sum(axis=1), np.median(sample, axis=0)
+    fewest = np.flatnonzero(counts <= np.sort(counts)[min(len(counts) // 4, _DONORS)])
+    donors = sample[fewest[:_DONORS]]
+    nearest = _nearest_by_known(sample - middle, is_gap, donors - middle)
+    sample[is_gap] = donors[nearest][is_gap]
 
 
 def fill_from_cells(points: NDArray[Any], gaps: dict[int, Mask], scorer: Scorer) -> None:
@@ -37,13 +31,12 @@ def fill_from_cells(points: NDArray[Any], gaps: dict[int, Mask], scorer: Scorer)
     cells = (scorer.cells - scorer.origin) / scorer.units
 
     def fill_chunk(span: tuple[int, int]) -> None:
-        is_gap = np.zeros((span[1] - span[0], points.shape[1]), bool)
-        for feature, mask in gaps.items():
-            is_gap[:, feature] = mask[slice(*span)]
+        is_gap = _gap_matrix(gaps, slice(*span), points.shape[1])
         rows = np.flatnonzero(is_gap.any(axis=1))
         is_gap, given = is_gap[rows], points[span[0] + rows].astype(float)
-        known = np.where(is_gap, 0, (given - scorer.origin) / scorer.units)
-        nearest = scorer.cells[(~is_gap @ (cells**2).T - 2 * known @ cells.T).argmin(axis=1)]
+        nearest = scorer.cells[
+            _nearest_by_known((given - scorer.origin) / scorer.units, is_gap, cells)
+        ]
         offsets = np.where(is_gap, 0, given - nearest)
         for feature in [*gaps] * 2 if len(scorer.mixing) else ():
             pull, own = scorer.precision[feature], is_gap[:, feature]
@@ -51,3 +44,14 @@ def fill_from_cells(points: NDArray[Any], gaps: dict[int, Mask], scorer: Scorer)
         points[span[0] + rows] = np.where(is_gap, nearest + offsets, given)
 
     run(fill_chunk, spans(len(points), 1 + 2**18 // points.shape[1]))
+
+
+def _gap_matrix(gaps: dict[int, Mask], rows: slice, width: int) -> Mask:
+    is_gap = np.zeros((rows.stop - rows.start, width), bool)
+    for feature, mask in gaps.items():
+        is_gap[:, feature] = mask[rows]
+    return is_gap
+
+
+def _nearest_by_known(rows: Doubles, is_gap: Mask, others: Doubles) -> Indices:
+    return (~is_gap @ (others**2).T - 2 * np.where(is_gap, 0, rows) @ others.T).argmin(axis=1)

@@ -1,6 +1,6 @@
 """The rows that a model is made from: their features, a sample, and the robust score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.features import Features, Shaping
+from vqtools.data.scaling import unit_of_constant
 from vqtools.engine.rows import Doubles, Indices, Rows
 from vqtools.errors import InputError, naming, require
 from vqtools.model.anchoring import fit_scorer
@@ -72,10 +73,18 @@ class Reference:
 
     def scorer_of(self, rows: Doubles) -> Scorer:
         # A scale that the user chose is kept to, and an embedding has its own.
-        is_refined = self.fitting.scale == "auto" and not self.features.is_embedding
-        return fit_scorer(
-            without_absurd(rows), self.features.number_weights * is_refined, self.seed
+        features = self.features
+        is_refined = self.fitting.scale == "auto" and not features.is_embedding
+        scorer = fit_scorer(without_absurd(rows), features.number_weights * is_refined, self.seed)
+        if features.columns or features.scale in ("none", "l2"):
+            return scorer
+        # An array's column that is constant in a fold is scaled as if that were all the rows.
+        values = rows[0] * features.spread + features.center
+        values[np.abs(values) < 1e-6 * np.abs(features.center)] = 0  # Which rounding has hidden.
+        units = np.where(
+            np.ptp(rows, axis=0), scorer.units, unit_of_constant(values) / features.spread
         )
+        return replace(scorer, units=units)
 
     def clustering(self) -> Clustering:
         """The one that `outliers` and `drift` use."""

@@ -40,11 +40,13 @@ class Scorer:
 
         rows, kernels, tile = Rows.of(points), MODULE.load(), current_target().tile
         source, scores, packed = source_of(rows), np.empty(len(points)), self._packed
+        rounding = 1e-6 * packed.unit * math.sqrt(len(self.origin))
 
         def score_chunk(span: tuple[int, int]) -> None:
             block = np.zeros((tile, len(packed.origin)))
             columns = aligned((2, len(packed.origin), tile), np.float32)
-            kernels.score(source, packed, span[0], block, columns, scores[slice(*span)])
+            kernels.score(source, packed, span[0], block, columns, part := scores[slice(*span)])
+            part[part < rounding] = 0  # Or it would rank rows that lie right on an anchor.
 
         run(score_chunk, spans(len(points), 64 + 2**19 // len(self.origin)))
         return scores

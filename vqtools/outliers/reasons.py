@@ -85,10 +85,11 @@ def _faults(evidence: Evidence, clustering: Clustering, dataset: Dataset) -> lis
         parts[place].append(f"{listed(names, 5)} {verb} missing (never in the reference)")
     for column in features.constants:
         places = np.flatnonzero(cells.novel.get(column.name, ()))
-        always = column.categories[0] if column.categories else column.spelled(column.fill)
         typed = dataset.typed(column.name, evidence.rows[places])
         for place, text in zip(places.tolist(), typed, strict=True):
-            parts[place].append(f"{column.name} is {text} (always {always} in the reference)")
+            parts[place].append(
+                f"{column.name} is {text} (always {column.constant} in the reference)"
+            )
     return parts
 
 
@@ -141,7 +142,6 @@ def _categories(
     column: Column, evidence: Evidence, places: Indices, usual: Doubles, dataset: Dataset
 ) -> list[str]:
     codes, total = evidence.encoded.cells.codes[column.name][places].tolist(), sum(column.counts)
-    names = [*(name or "missing" for name in column.categories), "another"]
 
     def remark(code: int, commonest: int) -> str:
         if code == len(column.categories):
@@ -149,7 +149,7 @@ def _categories(
         return (
             f"in {column.counts[code]:,} of {total:,} rows"
             if total
-            else f"usually {names[commonest]}"
+            else f"usually {column.label(commonest)}"
         )
 
     typed = dataset.typed(column.name, evidence.rows[places])

@@ -35,6 +35,7 @@ class Outliers:
     clustering: Clustering = field(repr=False)
     data: Dataset = field(repr=False)
     _source: Fit | Model = field(repr=False)
+    _faults: Labels | None = field(repr=False)  # How many each row has.
     _evidence: Evidence = field(repr=False)
 
     @property
@@ -69,9 +70,10 @@ class Outliers:
     @cached_property
     def apart(self) -> int:
         """How many rows stand apart from ordinary data, and are not just its tail."""
+        sound = self.score if self._faults is None else self.score[self._faults == 0]
         if isinstance(self._source, Model):
-            return apart_from_reference(self.score, self._source.scores)
-        return apart_from_rest(self.score)
+            return self.rows - len(sound) + apart_from_reference(sound, self._source.scores)
+        return self.rows - len(sound) + apart_from_rest(sound)
 
     def worst(self, count: int = 5) -> list[Flag]:
         """The flagged rows that score highest."""

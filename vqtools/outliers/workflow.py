@@ -90,6 +90,7 @@ def find_outliers(
             clustering=clustering,
             data=dataset,
             _source=source,
+            _faults=fault_count,
             _evidence=Evidence.of(encoded, np.flatnonzero(outlier), cluster, score),
         )
         if save_model is not None:
