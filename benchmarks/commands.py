@@ -52,7 +52,7 @@ def working_megabytes(x, k, **options):
 with tempfile.TemporaryDirectory() as folder:
     os.chdir(folder)
     np.save("300k.npy", np.load(embeddings / "static384.npy", mmap_mode="r")[:300_000])
-    photo, tables = data / "images/kodak/kodim23.png", data / "tables"
+    photo = data / "images/kodak/kodim23.png"
     csv, png = ["-o", "out.csv", "--force"], ["-o", "out.png", "--force"]
     print("| Whole process | Seconds |\n| --- | --- |")
     first = seconds(["quantize", photo, *png], 1, NUMBA_CACHE_DIR=folder)
@@ -60,10 +60,6 @@ with tempfile.TemporaryDirectory() as folder:
     for name, arguments, repeats in [
         ("`--help`", ["--help"], 15),
         ("`dedup`, 13,083 × 384", ["dedup", embeddings / "banking.npy", *csv], 3),
-        ("`outliers`, CSV of 200 × 5", ["outliers", tables / "mall_customers.csv", *csv], 7),
-        ("`outliers`, 619,326 × 10", ["outliers", data / "outliers/donors.npz", *csv], 3),
-        ("`drift`, CSV of 200 × 5", ["drift", tables / "mall_customers.csv"], 7),
-        ("`drift`, CSV of 17,379 × 17", ["drift", tables / "bike_hour.csv"], 7),
     ]:
         print(f"| {name} | {seconds(arguments, repeats):.2f} |", flush=True)
     slowest = max(

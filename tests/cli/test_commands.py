@@ -101,6 +101,9 @@ def test_outliers_writes_only_flagged_rows_and_checks_their_share():
     table = pd.read_parquet("out.parquet").set_index("row")
     assert (len(table), table.code[7], table.outlier.all()) == (4, "00007", True)
     assert vqtools(*command, 0.01).returncode == 0
+    for name, read in (("none.csv", pd.read_csv), ("none.parquet", pd.read_parquet)):
+        facts("outliers", "table.csv", "--min-score", 1e9, "--only-flagged", "-o", name)
+        assert read(name).shape == (0, 9)
 
 
 def test_too_few_rows_fail_a_drift_check():

@@ -1,10 +1,19 @@
 """Refining, updating and comparing saved models."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import metrics
 
-from vqtools import OptionError, check_drift, compare_models, find_outliers, load_model, segment
+from vqtools import (
+    InputError,
+    OptionError,
+    check_drift,
+    compare_models,
+    find_outliers,
+    load_model,
+    segment,
+)
 
 CENTRES = np.array([[0, 0], [20, 0], [40, 0], [0, 30], [6, 30], [60, 60]])
 
@@ -68,6 +77,21 @@ def test_a_new_cluster_is_told_from_a_split(first):
         (3, 4, "held"),
         (None, 2, "new"),
     ]
+
+
+def test_many_rows_are_assigned_in_batches_as_if_at_once():
+    table = pd.DataFrame(rows(300_000, 300_000), columns=["x", "y"]).assign(kind="a")
+    model = segment(table[::200], k=2).model
+    table.loc[[5, 599_990], "y"], table.loc[599_991, "kind"] = np.nan, "b"
+    assigned, whole = model.assign(table), find_outliers(table, model=model)
+    np.testing.assert_array_equal(assigned.cluster, whole.cluster)
+    assert assigned.sizes == [300_000, 300_000]
+    cells = model.label(whole.data)[1]
+    assert (cells.missing, np.flatnonzero(cells.novel["kind"]).tolist()) == ({"y": 2}, [599_991])
+    x = table[["x", "y"]].fillna(0).to_numpy(copy=True)
+    model, x[599_000, 1] = segment(x[::200], k=2).model, np.inf
+    with pytest.raises(InputError, match="row 599000, column 1"):
+        model.assign(x)
 
 
 def test_a_model_from_outliers_can_be_refined():

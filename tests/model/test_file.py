@@ -67,9 +67,11 @@ def test_version_3_opens():
     model = load_model(Path(__file__).with_name("version_3.json"))
     rows = pd.DataFrame({"size": [10, 40, None], "cost": 20, "kind": list("abz"), "site": "x"})
     result = find_outliers(rows, model=model)
-    np.testing.assert_allclose(
-        [*result.score, result.threshold], [4.0842, 185.6702, 33.0011, 16.4047], rtol=1e-4
-    )
+    expected = [4.0842, 185.6702, 31.1718, 15.4929]
+    np.testing.assert_allclose([*result.score, result.threshold], expected, rtol=1e-4)
+    cluster, distance = model.assign(rows)
+    assert (cluster.tolist(), model.names[1]) == ([0, 0, 1], "Middle")
+    np.testing.assert_allclose(distance, [0.7567, 24.9244, 1.0542], rtol=1e-3)
     assert check_drift(model, pd.concat([rows] * 30)).drift
 
 

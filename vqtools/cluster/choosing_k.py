@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vqtools.cluster.noise import gap_errors, is_real, is_symmetric, noise_logs, quick_fit
 from vqtools.cluster.silhouettes import Silhouettes
-from vqtools.engine.fit import KMeansResult, kmeans
+from vqtools.engine.fit import KMeansResult
 from vqtools.engine.rows import Doubles
 from vqtools.model.clustering import separations
 from vqtools.runtime import progress
@@ -54,16 +55,16 @@ def choose_k(
     """`rows` are a sample of `total`. No cluster should have under `least_share` of them."""
     ks = [1, *range(max(low - 1, 2), min(high + 2, len(rows)) + 1)]
     with progress.stage("Choosing k"):
-        fits = dict(zip(ks, run(lambda k: _fit(rows, k, seed), ks), strict=True))
+        fits = dict(zip(ks, run(lambda k: quick_fit(rows, k, seed), ks), strict=True))
     whole = fits[1].inertia
     if len(fits[ks[-1]].centroids) < max(low, 2) or not whole:
         k = len(fits[ks[-1]].centroids)
         return Choice(k, f"the rows take only {k} different value{'s' * (k > 1)}", k > 1, [])
     logs = {k: math.log(max(fit.inertia / whole, 1e-12)) for k, fit in fits.items()}
     with progress.stage("Choosing k"):
-        noise = _noise_logs(rows, ks, seed)
+        noise = noise_logs(rows, ks, seed)
     usual = dict(zip(ks, noise.mean(axis=0).tolist(), strict=True))
-    errors = dict(zip(ks, _gap_errors(noise).tolist(), strict=True))
+    errors = dict(zip(ks, gap_errors(noise).tolist(), strict=True))
     tried = [k for k in ks if low <= k <= high and len(fits[k].centroids) == k]
     elbow = _elbow([tried[0] - 1, *tried], {k: fit.inertia for k, fit in fits.items()})
     trials = [
@@ -80,11 +81,11 @@ def choose_k(
         for k in tried
     ]
     sound = [t for t in trials if fits[t.k].sizes.min() >= fewest(len(rows), t.k, least_share)]
-    real = {t.k for t in trials if _is_real(t.gap, t.gap_error, logs[t.k])}
+    real = {t.k for t in trials if is_real(t.gap, t.gap_error, logs[t.k])}
     curve = (real and _by_columns(rows, fits)) or logs
     k, reason = _natural_k(sound or trials, real, curve, usual, rows, fits)
     has_structure = bool(k or real)
-    if not k and not has_structure and _is_symmetric(rows):
+    if not k and not has_structure and is_symmetric(rows):
         reason = f"no k up to {tried[-1]} fits these rows better than it fits noise"
         return Choice(1, reason, False, trials)
     if not k:  # With no natural break, fewer clusters are easier to act on.
@@ -94,14 +95,6 @@ def choose_k(
         )
         reason = "no k stands out, and no larger one has a clearly better silhouette"
     return Choice(k, reason, has_structure, trials)
-
-
-def beats_noise(rows: Doubles, k: int, seed: int) -> bool:
-    """Whether k clusters of these rows are tighter than k cut from noise."""
-    whole, parts = (_fit(rows, count, seed).inertia for count in (1, k))
-    noise = _noise_logs(rows, [k], seed)
-    gap = noise.mean() - math.log(max(parts / whole, 1e-12))
-    return _is_real(gap, _gap_errors(noise)[0], noise.mean())
 
 
 def _natural_k(
@@ -117,7 +110,6 @@ def _natural_k(
     Calinski–Harabasz finds clusters that overlap. It stops early if some lie much farther apart
     than others, and then a later, sharp step in the curve finds the rest.
     """
-
     count, origin = len(rows), np.median(rows, axis=0)
 
     def separation(k: int) -> float:
@@ -158,18 +150,6 @@ def _by_columns(rows: Doubles, fits: dict[int, KMeansResult]) -> Curve:
     return {k: float(np.log(each / spreads[1] + 1e-12).mean()) for k, each in spreads.items()}
 
 
-def _is_symmetric(rows: Doubles) -> bool:
-    """As even or normal noise is. A skewed mass still has a long end worth telling apart."""
-    centred = rows - rows.mean(axis=0)
-    skews = (centred**3).mean(axis=0) / (centred**2).mean(axis=0).clip(1e-150) ** 1.5
-    return bool(np.abs(skews).max() < 0.2 + 4 * math.sqrt(6 / len(rows)))
-
-
-def _is_real(gap: float, error: float, log_inertia: float) -> bool:
-    """Noise of another outline, such as a disc, differs by a little too."""
-    return bool(gap > 4 * error + 0.04 * min(-log_inertia, 1))
-
-
 def _step(curve: Curve, k: int, start: int) -> float:
     """How many times more each cluster from `start` to k saved than the next two do."""
     end = max(n for n in (k, k + 1, k + 2) if n in curve)
@@ -181,42 +161,6 @@ def _step(curve: Curve, k: int, start: int) -> float:
 def fewest(count: int, k: int, least_share: float = 0) -> float:
     """A cluster of fewer rows is tiny."""
     return max(least_share * count, min(5, count / 20), min(0.01, 0.1 / k) * count)
-
-
-def _fit(rows: Doubles, k: int, seed: int) -> KMeansResult:
-    return kmeans(rows, k, seed=seed, tol=3e-4, relocate=k > 2, drop_empty=True)
-
-
-def _noise_logs(rows: Doubles, ks: list[int], seed: int) -> Doubles:
-    """(draw, k): the log of the share of inertia left, in evenly spread rows.
-
-    They fill a box along the principal axes (Tibshirani, Walther and Hastie 2001), with the rows'
-    own variances and not their ranges, which one far row would decide.
-    """
-    centred = rows - rows.mean(axis=0)
-    products = centred.T @ centred if len(rows) > rows.shape[1] else centred @ centred.T
-    variances = np.linalg.eigvalsh(products)
-    sides = np.sqrt(variances[variances > 1e-9 * variances[-1]])
-    draws = np.random.default_rng(seed).random((8 if len(rows) < 500 else 4, len(rows), len(sides)))
-    # Eigenvalues of a sample spread out, and would do so twice over if the draws' own were left.
-    boxes = [_whitened(draw) * sides for draw in draws]
-
-    def log_share(job: tuple[Doubles, int]) -> float:
-        return (
-            math.log(max(_fit(*job, seed).inertia / (sides**2).sum(), 1e-12)) if job[1] > 1 else 0
-        )
-
-    return np.reshape(run(log_share, [(box, k) for box in boxes for k in ks]), (len(boxes), -1))
-
-
-def _whitened(draw: Doubles) -> Doubles:
-    centred = draw - draw.mean(axis=0)
-    values, vectors = np.linalg.eigh(centred.T @ centred)
-    return centred @ (vectors / np.sqrt(values.clip(1e-12)) @ vectors.T)
-
-
-def _gap_errors(noise: Doubles) -> Doubles:
-    return noise.std(axis=0, ddof=1) * math.sqrt(1 + 1 / len(noise))
 
 
 def _calinski_harabasz(whole: float, within: float, k: int, count: int) -> float | None:

@@ -108,11 +108,8 @@ def _strays(points: NDArray[Any], rows: Doubles, settings: Settings) -> Mask:
     k = max(1, min(8, len(rows) // 24))
     centroids = usual_centroids(without_absurd(rows), k, settings.seed)
     usual = nearest_centroids(rows, centroids).squared_distances
-    limit = (
-        9 * quantile(usual, 1 - max(0.01, 2 / len(rows), 2 * settings.trim))
-        if len(rows) > 20
-        else 0
-    )
+    share = max(0.01, 2 / len(rows), settings.trim)
+    limit = 9 * quantile(usual, 1 - share) if len(rows) > 20 else 0
     return nearest_centroids(points, centroids).squared_distances > (limit or np.inf)
 
 

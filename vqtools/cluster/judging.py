@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 
 from vqtools.cluster import diagnosis
-from vqtools.cluster.choosing_k import beats_noise
 from vqtools.cluster.diagnosis import Finding
 from vqtools.cluster.grouping import Grouping
+from vqtools.cluster.noise import beats_noise
 from vqtools.cluster.result import Quality
 from vqtools.cluster.settings import Settings
 from vqtools.data.features import Encoded, Features

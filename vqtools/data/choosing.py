@@ -24,7 +24,9 @@ MOST_ONE_HOT, MOST_CATEGORIES = 20, 100_000
 
 _ID_NAME = re.compile(r"\b(id|uuid|guid)\b|^(unnamed.*|row|key|index|level 0|#)$")
 # These name an id only if the values hardly repeat: "uv index" and "number of rooms" do not.
-_SERIAL_NAME = re.compile(r"\b(key|index|no|nr|num|number|code|ref|serial|account|phone)$|id$")
+_SERIAL_NAME = re.compile(
+    r"\b(key|index|no|nr|num|number|code|ref|serial|account|phone)$|(?<!pa)(?<!b)(?<!ac)id$"
+)
 _TIME_NAME = re.compile(r"date|time|stamp|epoch|\b(ts|dt|day|at|created|updated)\b")
 
 

@@ -113,5 +113,6 @@ class Fit:
 def _carried_over(scores: Doubles, own: Doubles, final: Doubles) -> Doubles:
     """Scores from one fit, on the scale of another. `own` and `final` are of rows that both saw."""
     own, final = np.sort(own), np.sort(final)
-    beyond = scores * (final[-1] / own[-1] if own[-1] and final[-1] else 1)
-    return np.where(scores > own[-1], beyond, np.interp(scores, own, final))
+    last = round(0.97 * (len(own) - 1))  # The few rows above are too noisy to go by.
+    beyond = scores * (final[last] / own[last] if own[last] and final[last] else 1)
+    return np.where(scores > own[last], beyond, np.interp(scores, own, final))

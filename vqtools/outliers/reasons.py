@@ -8,7 +8,7 @@ import numpy as np
 
 from vqtools.data.column import Column
 from vqtools.data.dataset import Dataset, listed
-from vqtools.data.features import Encoded
+from vqtools.data.features import Encoded, Mask
 from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.model.clustering import squared_distances
 from vqtools.model.fitted import Clustering
@@ -25,14 +25,18 @@ class Evidence:
     encoded: Encoded
     cluster: Labels
     score: Doubles
+    is_common: Mask  # For each cluster.
 
     @staticmethod
-    def of(encoded: Encoded, rows: Indices, cluster: Labels, score: Doubles) -> Evidence:
-        return Evidence(rows, encoded.take(rows), cluster[rows], score[rows])
+    def of(
+        encoded: Encoded, rows: Indices, cluster: Labels, score: Doubles, sizes: Indices
+    ) -> Evidence:
+        is_common = sizes >= min(0.04, 0.5 / len(sizes)) * sizes.sum()
+        return Evidence(rows, encoded.take(rows), cluster[rows], score[rows], is_common)
 
     def take(self, places: slice | Indices) -> Evidence:
         parts = self.encoded.take(places), self.cluster[places], self.score[places]
-        return Evidence(self.rows[places], *parts)
+        return Evidence(self.rows[places], *parts, self.is_common)
 
 
 def explain(evidence: Evidence, clustering: Clustering, dataset: Dataset) -> list[str]:
@@ -93,29 +97,25 @@ def _faults(evidence: Evidence, clustering: Clustering, dataset: Dataset) -> lis
     return parts
 
 
-def _blame(
-    evidence: Evidence, clustering: Clustering, has_fault: Doubles
-) -> tuple[Doubles, Doubles]:
+def _blame(evidence: Evidence, clustering: Clustering, has_fault: Mask) -> tuple[Doubles, Doubles]:
     """The centroid that each row is set against, and each column's part in the distance."""
     features, scorer = clustering.features, clustering.scorer
     points, centroids = evidence.encoded.points.astype(float), clustering.means
-    own = centroids[evidence.cluster]
+    own, is_common = centroids[evidence.cluster], evidence.is_common
 
     def by_column() -> Doubles:
-        offsets = points - own
-        parts = scorer.blame(offsets) if scorer else offsets**2
+        parts = scorer.blame(points - own) if scorer else (points - own) ** 2
         return np.add.reduceat(parts, features.starts, axis=1)
 
     blame = by_column()
-    is_unexplained = blame.sum(axis=1) < evidence.score**2 / 4
+    is_unexplained = blame.sum(axis=1) < evidence.score**2 / 2
     # A row can be typical of its cluster, and flagged because all that cluster is rare.
-    is_rare = is_unexplained & ~has_fault.astype(bool) & (evidence.cluster > 0)
-    if is_rare.any():
-        squared = squared_distances(points[is_rare] - centroids[0], centroids - centroids[0])
-        is_larger = np.arange(len(centroids)) < evidence.cluster[is_rare, None]
-        own[is_rare] = centroids[np.where(is_larger, squared, np.inf).argmin(axis=1)]
+    if (is_rare := is_unexplained & ~has_fault & ~is_common[evidence.cluster]).any():
+        common = centroids[is_common]
+        squared = squared_distances(points[is_rare] - common[0], common - common[0])
+        own[is_rare] = common[squared.argmin(axis=1)]
         blame = by_column()
-    blame[is_unexplained & has_fault] = 0
+    blame[has_fault & (blame.sum(axis=1) < evidence.score**2 / 4)] = 0
     for number, column in enumerate(features.columns):  # Those that a fault has named.
         if column.complete and column.name in evidence.encoded.cells.gaps:
             blame[evidence.encoded.cells.gaps[column.name], number] = 0

@@ -63,6 +63,7 @@ def find_outliers(
             source = Fit(Reference(load(data, options), options, fitting, seed))
             clustering: Clustering = source.clustering
             dataset, encoded, (cluster, score) = source.dataset, source.encoded, source.scored
+            sizes = np.bincount(cluster[:: 1 + len(cluster) // 50_000], minlength=clustering.k)
             usual = score if encoded.cells.empty is None else score[~encoded.cells.empty]
             if percentile:
                 threshold = float(np.percentile(usual, percentile))
@@ -70,7 +71,7 @@ def find_outliers(
             source = obtain_model(
                 reference if model is None else load_model(model), options, fitting, seed
             )
-            clustering, usual = source, source.scores
+            clustering, usual, sizes = source, source.scores, source.sizes
             if percentile:
                 threshold = calibrated(usual, percentile)
             dataset, encoded = source.read(data, options)
@@ -91,7 +92,7 @@ def find_outliers(
             data=dataset,
             _source=source,
             _faults=fault_count,
-            _evidence=Evidence.of(encoded, np.flatnonzero(outlier), cluster, score),
+            _evidence=Evidence.of(encoded, np.flatnonzero(outlier), cluster, score, sizes),
         )
         if save_model is not None:
             result.model.save(save_model)
