@@ -24,6 +24,7 @@ RANGES = [
 # Each kind's part in the chance of a false alarm.
 _PARTS = {"clusters": 2, "distance": 2, "values": 4, "correlation": 1, "categories": 2}
 _PARTS |= {"missing": 1, "novel": 1, "empty": 1}
+_MARGIN = 1.5  # The test is only nearly exact in the far tail of a small count.
 _RARE = 0.015  # A row of a kind that was this rare in the reference...
 _NEW_KIND = 4  # ...counts as this many that moved.
 
@@ -78,7 +79,7 @@ def judge(model: Model, now: Census, is_mixed: bool, limits: Limits) -> Judgemen
         if kind == "distance":  # Fitted rows lie closer than held-out ones, so only farther counts.
             p_value = np.where(change > 0, p_value / 2, 1)
         count = max(tested.is_live.sum(), _unasked(model) if kind == "categories" else 1)
-        chances = count * limits.chances * max(parts / _PARTS[kind], 1)
+        chances = _MARGIN * count * limits.chances * max(parts / _PARTS[kind], 1)
         p_value = (p_value * chances).clip(max=1)
         was, now_is = np.abs(tested.before - 0.5), np.abs(tested.now - 0.5)
         is_new_kind = (was > 0.5 - _RARE) & (now_is < was)

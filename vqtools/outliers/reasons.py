@@ -25,18 +25,11 @@ class Evidence:
     encoded: Encoded
     cluster: Labels
     score: Doubles
-    is_common: Mask  # For each cluster.
-
-    @staticmethod
-    def of(
-        encoded: Encoded, rows: Indices, cluster: Labels, score: Doubles, sizes: Indices
-    ) -> Evidence:
-        is_common = sizes >= min(0.04, 0.5 / len(sizes)) * sizes.sum()
-        return Evidence(rows, encoded.take(rows), cluster[rows], score[rows], is_common)
+    threshold: float
 
     def take(self, places: slice | Indices) -> Evidence:
         parts = self.encoded.take(places), self.cluster[places], self.score[places]
-        return Evidence(self.rows[places], *parts, self.is_common)
+        return Evidence(self.rows[places], *parts, self.threshold)
 
 
 def explain(evidence: Evidence, clustering: Clustering, dataset: Dataset) -> list[str]:
@@ -101,20 +94,15 @@ def _blame(evidence: Evidence, clustering: Clustering, has_fault: Mask) -> tuple
     """The centroid that each row is set against, and each column's part in the distance."""
     features, scorer = clustering.features, clustering.scorer
     points, centroids = evidence.encoded.points.astype(float), clustering.means
-    own, is_common = centroids[evidence.cluster], evidence.is_common
-
-    def by_column() -> Doubles:
-        parts = scorer.blame(points - own) if scorer else (points - own) ** 2
-        return np.add.reduceat(parts, features.starts, axis=1)
-
-    blame = by_column()
-    is_unexplained = blame.sum(axis=1) < evidence.score**2 / 2
-    # A row can be typical of its cluster, and flagged because all that cluster is rare.
-    if (is_rare := is_unexplained & ~has_fault & ~is_common[evidence.cluster]).any():
-        common = centroids[is_common]
+    own = centroids[evidence.cluster]
+    if scorer:  # A row can be typical of its cluster, and flagged because all that cluster is.
+        scores = scorer.score(centroids)
+        is_common = scores <= max(0.9 * evidence.threshold, scores.min())
+        is_rare, common = ~is_common[evidence.cluster], centroids[is_common]
         squared = squared_distances(points[is_rare] - common[0], common - common[0])
         own[is_rare] = common[squared.argmin(axis=1)]
-        blame = by_column()
+    parts = scorer.blame(points - own) if scorer else (points - own) ** 2
+    blame = np.add.reduceat(parts, features.starts, axis=1)
     blame[has_fault & (blame.sum(axis=1) < evidence.score**2 / 4)] = 0
     for number, column in enumerate(features.columns):  # Those that a fault has named.
         if column.complete and column.name in evidence.encoded.cells.gaps:

@@ -63,7 +63,6 @@ def find_outliers(
             source = Fit(Reference(load(data, options), options, fitting, seed))
             clustering: Clustering = source.clustering
             dataset, encoded, (cluster, score) = source.dataset, source.encoded, source.scored
-            sizes = np.bincount(cluster[:: 1 + len(cluster) // 50_000], minlength=clustering.k)
             usual = score if encoded.cells.empty is None else score[~encoded.cells.empty]
             if percentile:
                 threshold = float(np.percentile(usual, percentile))
@@ -71,7 +70,7 @@ def find_outliers(
             source = obtain_model(
                 reference if model is None else load_model(model), options, fitting, seed
             )
-            clustering, usual, sizes = source, source.scores, source.sizes
+            clustering, usual = source, source.scores
             if percentile:
                 threshold = calibrated(usual, percentile)
             dataset, encoded = source.read(data, options)
@@ -80,6 +79,7 @@ def find_outliers(
         if (fault_count := faults(features, encoded.cells)) is not None:
             score = np.hypot(score, penalty(usual) * np.sqrt(fault_count))
         outlier = score > threshold * (1 + _ROUNDING)
+        rows = np.flatnonzero(outlier)
         result = Outliers(
             score,
             outlier,
@@ -92,7 +92,7 @@ def find_outliers(
             data=dataset,
             _source=source,
             _faults=fault_count,
-            _evidence=Evidence.of(encoded, np.flatnonzero(outlier), cluster, score, sizes),
+            _evidence=Evidence(rows, encoded.take(rows), cluster[rows], score[rows], threshold),
         )
         if save_model is not None:
             result.model.save(save_model)
