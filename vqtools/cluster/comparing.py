@@ -11,7 +11,7 @@ from vqtools.data.scaling import quantile
 from vqtools.engine.rows import Indices
 from vqtools.model import load_model
 from vqtools.model.agreement import adjusted_rand, crosstab, normalized_mutual_information
-from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.blas import own_threads
 
 _MOSTLY = 0.75
 
@@ -58,7 +58,7 @@ def compare_models(
 
     options = Reading(**reading)
     (first, parts_a), (second, parts_b) = (segmented(load_model(m)) for m in (model_a, model_b))
-    with use_threads(threads):
+    with own_threads(threads):
         dataset, encoded = first.read(data, options)
         in_a, score = first.score(encoded, dataset)
         is_read_alike = first.features.reading(options) == second.features.reading(options)

@@ -22,7 +22,7 @@ from vqtools.data.scaling import Scale
 from vqtools.errors import require
 from vqtools.model import Fitting, Model, load_model, obtain_model
 from vqtools.model.oddities import oddities
-from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.blas import own_threads
 
 Saved = Model | str | os.PathLike[str]
 
@@ -68,7 +68,7 @@ def segment(
     require(model is None or update is None, "Give a model, or one to update, not both.")
     require(settings.has_centroids or save_model is None, no_model(method))
     tested = [validate] if isinstance(validate, str) else list(validate)
-    with use_threads(threads):
+    with own_threads(threads):
         if (saved := update if model is None else model) is None:
             require(split is None and merge is None, "split and merge refine a model: give one.")
             dataset = load(data, options)

@@ -20,7 +20,7 @@ from vqtools.model import Fitting, Model, is_model, obtain_model
 from vqtools.model.census import BANDS, Census
 from vqtools.model.describing import describe
 from vqtools.model.oddities import oddities
-from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.blas import own_threads
 
 
 def check_drift(
@@ -58,7 +58,7 @@ def check_drift(
     period = None if every is None else Every.of(every)
     require(time or not period or is_model(reference), "every needs times: name their column too.")
     options, fitting = Reading(**reading), Fitting(scale, weight or {}, log, id, time, k)
-    with use_threads(threads):
+    with own_threads(threads):
         if current is None:
             require(not is_model(reference), "A model holds no rows: give the data to check too.")
             reference, current = held_out(load(reference, options), holdout, split, time, seed)

@@ -19,7 +19,8 @@ from vqtools.model.scoring import Scorer
 from vqtools.model.segments import STRAIGHT, Segments, View, nearest
 from vqtools.model.timeline import Timeline
 from vqtools.runtime import progress
-from vqtools.runtime.parallel import run, spans, use_threads
+from vqtools.runtime.blas import own_threads
+from vqtools.runtime.parallel import run, spans
 
 _BATCH_VALUES = 1 << 20
 
@@ -74,7 +75,7 @@ class Clustering:
 
     def assign(self, data: Any, *, threads: int | None = None, **reading: Any) -> Assigned:
         """Each row's nearest cluster, and its distance from that centroid."""
-        with use_threads(threads):
+        with own_threads(threads):
             return self.label(load(data, self.features.reading(Reading(**reading))))[0]
 
     def label(self, dataset: Dataset) -> tuple[Assigned, Cells]:

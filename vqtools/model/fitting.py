@@ -15,6 +15,7 @@ from vqtools.model.fitted import Clustering, Model
 from vqtools.model.reference import Reference
 from vqtools.model.timeline import FEWEST_STRETCHES, Timeline, times_of
 from vqtools.runtime import progress
+from vqtools.runtime.blas import own_threads
 from vqtools.runtime.parallel import run
 
 _MOST_KEPT_SCORES = 20_001
@@ -39,7 +40,7 @@ class Fit:
         if self._reference.fitting.time:
             timed = times_of(self.dataset, self._reference.fitting.time)
             timeline, stretches = Timeline.of(self._reference.fitting.time, timed)
-        with progress.stage("Calibrating"):
+        with own_threads(None), progress.stage("Calibrating"):
             cluster, score = self._clusters_if_unseen(), self._scores_if_unseen(stretches)
         ordered = np.sort(score[self._usable])
         ranks = np.linspace(0, len(ordered) - 1, min(len(ordered), _MOST_KEPT_SCORES))

@@ -18,7 +18,7 @@ from vqtools.model.reference import Method
 from vqtools.outliers.reasons import Evidence
 from vqtools.outliers.result import Outliers
 from vqtools.outliers.thresholds import calibrated, penalty
-from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.blas import own_threads
 
 DEFAULT_PERCENTILE = 99
 
@@ -58,7 +58,7 @@ def find_outliers(
     options, threshold = Reading(**reading), float(min_score or 0)
     fitting = Fitting(scale, weight or {}, log, id, k=k, method=method)
     source: Fit | Model
-    with use_threads(threads):
+    with own_threads(threads):
         if reference is None and model is None:
             source = Fit(Reference(load(data, options), options, fitting, seed))
             clustering: Clustering = source.clustering
