@@ -130,6 +130,8 @@ def test_unpacking_stops_at_a_limit(tmp_path, monkeypatch):
 def test_rows_that_only_look_like_units_or_totals_are_kept(tmp_path):
     assert len(values(written(tmp_path, CLEAN.replace("cost\n", "cost\nal,-,-\n")))) == 4
     assert len(values(written(tmp_path, CLEAN.replace("ann", "total") + "total,1,2\n"))) == 4
+    with pytest.raises(InputError, match='line 2, column "size": "ERR"'):
+        values(written(tmp_path, CLEAN.replace("cost\n", "cost\nbo,ERR,ERR\n")))
 
 
 def test_a_sheet_of_notes_is_no_rival_to_a_table(tmp_path):

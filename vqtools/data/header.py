@@ -11,7 +11,7 @@ from vqtools.data.numbers import MISSING
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
 _TOTALS = re.compile(
-    r"((grand|sub|overall)[ -]?)?(totals?|sum|average|mean)[:.]?|summe|gesamt|totale|totaal|итого"
+    r"((grand|sub|overall)[ -]?)?(totals?|sum)[:.]?|summe|gesamt|totale|totaal|итого"
     r"|[合总總][计計]"
 )
 
@@ -72,9 +72,12 @@ def _is_units(rows: Sequence[Sequence[str]], width: int) -> bool:
     cells = [cell.strip().lower() for cell in rows[0]]
     below = [[row[n].strip() for row in rows[1:] if n < len(row)] for n in range(len(cells))]
     is_numbers = [2 * sum(map(is_number, column)) > sum(map(bool, column)) for column in below]
-    gaps = {cell for column in below for cell in column} | set(MISSING) - {"-", "–"}
+    seen = {cell.lower() for column in below for cell in column}
+    gaps = seen | set(MISSING) - {"-", "–"}
     units = [cell for cell, is_one in zip(cells, is_numbers, strict=True) if is_one]
     others = [cell for cell, is_one in zip(cells, is_numbers, strict=True) if not is_one]
+    if any(cell and (cell in seen or re.search(r"\d", cell)) for cell in others):
+        return False  # An id, a date or a category: this is a row of data, with faults.
     words = [unit for unit in units if unit not in MISSING]
     # One word is more likely a slip, and dashes beside a name or a date are more likely gaps.
     is_plain = (
