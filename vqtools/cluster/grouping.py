@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.cluster import shapes
-from vqtools.cluster.centring import Centred, fit_centroids
+from vqtools.cluster.centring import Centred, farthest, fit_centroids
 from vqtools.cluster.choosing_k import Choice, choose_k, fewest, sample_size
 from vqtools.cluster.settings import Settings
 from vqtools.cluster.silhouettes import Silhouettes
@@ -90,14 +90,13 @@ def group(points: NDArray[Any], view: View, is_usable: Mask | None, settings: Se
         floor = int(fewest(count, choice.k) / 2) * bool(choice.trials)
         k, settings = choice.k, replace(settings, min_size=max(least, floor))
     with progress.stage("Clustering"):
-        is_own_way = settings.trim or settings.method == "medians"
         fit = _by_size(fit_centroids(points, k, settings, view.is_spherical, is_usable))
     if not choice and len(fit.centroids) < k:
         choice = Choice(len(fit.centroids), "there are no more different rows", True, [])
     if settings.trim:
-        trimmed = fit.squared > quantile(fit.squared, 1 - settings.trim)
+        trimmed = farthest(fit.squared, settings.trim)
         return Grouping(fit, Sample(points, ~trimmed, k, settings.seed), choice, trimmed=trimmed)
-    if strays is None or is_own_way:
+    if strays is None or settings.method == "medians":
         return Grouping(fit, sample, choice)
     far = np.flatnonzero(strays)
     return Grouping(fit, sample, choice, far[np.argsort(-fit.squared[far], kind="stable")])

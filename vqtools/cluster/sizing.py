@@ -21,7 +21,7 @@ def meet_least_size(
     (Aurenhammer et al. 1998), so a model can keep it.
     """
     some = fitted[np.random.default_rng(0).permutation(len(fitted))[:_MOST_MOVED]].astype(float)
-    wanted, offsets = max(least * len(some) // len(points), 1), np.zeros(len(centroids))
+    wanted = max(least * len(some) // len(points), 1)
     for _ in range(12):
         costs = _costs(some, centroids)
         offsets = _offsets(costs, wanted, np.zeros(len(centroids)))

@@ -15,7 +15,7 @@ from vqtools.data.features import Shaping
 from vqtools.data.numbers import glimpse, is_numeric, read_numbers, text_of
 from vqtools.data.scaling import quantile
 from vqtools.data.tables import matching, one_column
-from vqtools.data.times import DATE, read_times
+from vqtools.data.times import DATE, PACKED_DATES, UNIX_TIMES, read_times
 from vqtools.engine.rows import Doubles
 from vqtools.errors import InputError
 from vqtools.runtime.parallel import run
@@ -152,8 +152,7 @@ def _are_codes(cells: Any) -> bool:
 
 def _are_stamps(known: Doubles) -> bool:
     """Dates such as 20240131, a spreadsheet's day numbers, or Unix times in any unit."""
-    ranges = [(19000101, 21001231), (36526, 51000)]
-    ranges += [(5 * 10**n, 40 * 10**n) for n in (8, 11, 14, 17)]
+    ranges = [PACKED_DATES, (36526, 51000), *UNIX_TIMES.values()]
     least, most = known.min(), known.max()
     return any(low <= least and most <= high for low, high in ranges)
 

@@ -15,11 +15,19 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from vqtools.data.dataset import Dataset, Reading
-from vqtools.data.header import Layout, count_totals, find_layout, is_number, say_passed_over
+from vqtools.data.header import (
+    FIRST_ROWS,
+    LAST_ROWS,
+    Layout,
+    count_totals,
+    find_layout,
+    is_number,
+    say_passed_over,
+)
 from vqtools.data.textfile import as_utf8
 from vqtools.errors import EmptyError, InputError
 
-_HEAD_ROWS, _FIRST_ROWS = 60, 20
+_HEAD_ROWS = 60
 
 
 def read_delimited(path: Path, options: Reading) -> Dataset:
@@ -41,9 +49,7 @@ def read_delimited(path: Path, options: Reading) -> Dataset:
     if b'"' in content and table.num_rows and "\n" in table.columns[-1][-1].as_py():
         _refuse_open_quote(path, content, delimiter)
     table, spacers = _without_blank_rows(table)
-    totals = count_totals(
-        _as_rows(table[-2:]), _as_rows(table[: min(len(table) // 2, _FIRST_ROWS)])
-    )
+    totals = count_totals(_as_rows(table[-LAST_ROWS:]), _as_rows(table[:FIRST_ROWS]), len(table))
     if layout.has_units:
         say_passed_over(path, f"line {head[layout.first_row - 1][0]}", "a row of units")
     if len(spacers):
@@ -63,12 +69,12 @@ def read_delimited(path: Path, options: Reading) -> Dataset:
 def first_lines(path: Path, encoding: str | None) -> tuple[list[int], int]:
     """The line on which each row starts, and how many of the last rows are totals."""
     content, delimiter, head, layout = _survey(path, encoding)
-    lines, last = [], deque[list[str]](maxlen=2)
+    lines, last = [], deque[list[str]](maxlen=LAST_ROWS)
     for line, cells in islice(_records(content, delimiter), layout.first_row, None):
         lines.append(line)
         last.append(cells)
-    first = [cells for _, cells in head[layout.first_row :]][: min(len(lines) // 2, _FIRST_ROWS)]
-    return lines, count_totals(last, first)
+    first = [cells for _, cells in head[layout.first_row :]]
+    return lines, count_totals(last, first, len(lines))
 
 
 def _as_rows(table: Any) -> list[tuple[str, ...]]:

@@ -4,16 +4,15 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from vqtools.data.column import Column
 from vqtools.data.dataset import Dataset
 from vqtools.data.features import Cells, Mask
 from vqtools.data.numbers import distinct_cells, read_numbers, text_of
-from vqtools.data.tables import own_name
+from vqtools.data.tables import cells_as_text, own_name
 from vqtools.data.times import read_times
 from vqtools.engine.rows import Doubles, Labels
-from vqtools.errors import InputError, reading
+from vqtools.errors import InputError
 from vqtools.runtime.parallel import run
 
 
@@ -84,8 +83,7 @@ def _read(dataset: Dataset, columns: list[Column]) -> dict[str, Read]:
             return read_times(dataset, name, dataset.date_order, column.date_order)[0]
         if not column.categories:
             return numbers[name]
-        with reading(f'{dataset.name}, column "{name}"', "text"):
-            return labelled(dataset.table[name].cast(pa.large_string()))
+        return labelled(cells_as_text(dataset, name))
 
     return dict(zip(names, run(read_column, columns), strict=True))
 

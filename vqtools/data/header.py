@@ -9,6 +9,8 @@ from typing import NamedTuple
 from vqtools.data.dataset import distinct_names
 from vqtools.data.numbers import MISSING
 
+FIRST_ROWS, LAST_ROWS = 20, 2  # As many as `count_totals` looks at.
+
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-+−]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\s?[%$€£¥)]?")
 _TOTALS = re.compile(
     r"((grand|sub|overall)[ -]?)?(totals?|sum)[:.]?|summe|gesamt|totale|totaal|итого"
@@ -47,11 +49,12 @@ def find_layout(rows: Sequence[Sequence[str]]) -> Layout:
     return Layout(top, distinct_names([""] * len(rows[top])), False)
 
 
-def count_totals(last: Sequence[Sequence[str]], first: Sequence[Sequence[str]]) -> int:
-    """How many of the `last` rows are only numbers after a word like "Total".
+def count_totals(last: Sequence[Sequence[str]], first: Sequence[Sequence[str]], rows: int) -> int:
+    """How many of the `last` of so many `rows` are only numbers after a word like "Total".
 
     A word that the `first` rows use too is a value like any other.
     """
+    first = first[: min(rows // 2, FIRST_ROWS)]
     for count, row in enumerate(reversed(last)):
         label, *rest = [cell.strip().lower() for cell in row if cell.strip()] or [""]
         numbers = [cell for cell in rest if cell not in MISSING]

@@ -47,9 +47,7 @@ def matching(dataset: Dataset, patterns: Any) -> list[str]:
     """The columns that `patterns` name, in the table's order."""
     names, chosen = dataset.table.column_names, set()
     for pattern in patterns:
-        found = [name for name in names if name == pattern]
-        found = found or [name for name in names if name_key(name) == name_key(pattern)]
-        found = found or [
+        found = _named(names, pattern) or [
             name for name in names if fnmatchcase(name.casefold(), pattern.casefold())
         ]
         if not found:
@@ -71,9 +69,7 @@ def one_column(dataset: Dataset, name: str) -> str:
 
 def own_name(dataset: Dataset, name: str) -> str:
     """What the table calls a column of the reference, in which `*` and `?` are only letters."""
-    if name in dataset.table.column_names:
-        return name
-    found = [own for own in dataset.table.column_names if name_key(own) == name_key(name)]
+    found = _named(dataset.table.column_names, name)
     if len(found) > 1:
         raise InputError(f'{dataset.name}: "{name}" could be {listed(found)}.')
     if not found:
@@ -82,6 +78,11 @@ def own_name(dataset: Dataset, name: str) -> str:
             f"{listed(dataset.table.column_names)}."
         )
     return found[0]
+
+
+def _named(names: list[str], name: str) -> list[str]:
+    """That very name or else any that differ from it only in case and spacing."""
+    return [name] if name in names else [own for own in names if name_key(own) == name_key(name)]
 
 
 def cells_as_text(dataset: Dataset, name: str) -> Any:

@@ -1,18 +1,15 @@
 """The text of a file, which may be compressed."""
 
-import bz2
-import gzip
 import io
 import json
-import lzma
-import zipfile
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from vqtools.errors import InputError, OptionError
 from vqtools.runtime.memory import machine_memory
 
-_CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # Imported only for a file that needs one.
 _PACKED = (*_CODECS, ".zst", ".zip")
 
 
@@ -47,10 +44,12 @@ def packed_like(path: Path, content: bytes) -> bytes:
 
         return pa.compress(content, "zstd", asbytes=True)
     if ending == ".zip":
+        import zipfile
+
         with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(_member(path, zipfile.ZipFile(io.BytesIO(path.read_bytes()))), content)
         return buffer.getvalue()
-    return _CODECS[ending].compress(content) if ending in _CODECS else content
+    return import_module(_CODECS[ending]).compress(content) if ending in _CODECS else content
 
 
 def _decoded(path: Path, content: bytes, encoding: str | None) -> tuple[str, str]:
@@ -71,6 +70,8 @@ def _decoded(path: Path, content: bytes, encoding: str | None) -> tuple[str, str
 def _unpacked(path: Path) -> bytes:
     ending = path.suffix.lower()
     if ending == ".zip":
+        import zipfile
+
         with zipfile.ZipFile(path) as archive, archive.open(_member(path, archive)) as file:
             return _all_of(path, file)
     if ending == ".zst":
@@ -79,7 +80,7 @@ def _unpacked(path: Path) -> bytes:
         with pa.input_stream(path, "zstd") as stream:
             return _all_of(path, stream)
     if ending in _CODECS:
-        with _CODECS[ending].open(path) as file:
+        with import_module(_CODECS[ending]).open(path) as file:
             return _all_of(path, file)
     return path.read_bytes()
 
@@ -92,7 +93,7 @@ def _all_of(path: Path, file: Any) -> bytes:
     return content.getvalue()
 
 
-def _member(path: Path, archive: zipfile.ZipFile) -> str:
+def _member(path: Path, archive: Any) -> str:
     names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
     if len(names) != 1:
         raise InputError(f"{path} holds {len(names):,} files, not one. Unpack it first.")

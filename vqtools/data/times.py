@@ -30,6 +30,8 @@ _PARTS = (
     r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt|(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 _DAY = 86400.0
+PACKED_DATES = (19000101, 21001231)
+UNIX_TIMES = {unit: (5e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)}  # By ticks a second.
 
 
 def read_times(
@@ -86,10 +88,10 @@ def _from_numbers(numbers: Doubles) -> tuple[Doubles, str | None]:
     """Unix times, dates such as 20240131, or numbers that only give an order."""
     known = numbers[~np.isnan(numbers)]
     least, most = (known.min(), known.max()) if len(known) else (0, 0)
-    for unit in (1, 1e3, 1e6, 1e9):
-        if 5e8 * unit <= least and most <= 4e9 * unit:
+    for unit, (low, high) in UNIX_TIMES.items():
+        if low <= least and most <= high:
             return numbers / unit, "ymd"
-    if least >= 19000101 and most <= 21001231:
+    if PACKED_DATES[0] <= least and most <= PACKED_DATES[1]:
         distinct, codes = np.unique(np.nan_to_num(numbers, nan=least), return_inverse=True)
         days = np.array(
             [_day(re.sub(r"(....)(..)", r"\1 \2 ", f"{n:.0f}", count=1), "") for n in distinct]

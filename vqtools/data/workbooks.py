@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from vqtools.data.dataset import Dataset, Reading, listed
-from vqtools.data.header import Layout, count_totals, find_layout, say_passed_over
+from vqtools.data.header import LAST_ROWS, Layout, count_totals, find_layout, say_passed_over
 from vqtools.errors import InputError
 
 
@@ -60,7 +60,7 @@ def find_sheet(path: Path, options: Reading) -> Sheet:
         [n for n, _ in rows[layout.first_row :]],
         [c for _, c in rows[layout.first_row :]],
     )
-    end = len(body) - count_totals(body[-2:], body[: min(len(body) // 2, 20)])
+    end = len(body) - count_totals(body[-LAST_ROWS:], body, len(body))
     return Sheet(names[0], layout, numbers[:end], body[:end], end < len(body))
 
 

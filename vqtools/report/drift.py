@@ -5,7 +5,7 @@ from dataclasses import asdict
 from vqtools.drift import Drift
 from vqtools.drift.judging import FEWEST_ROWS
 from vqtools.report.columns import columns_summary
-from vqtools.report.summary import Summary, facts_of, rows
+from vqtools.report.summary import Summary, chance_of, facts_of, rows
 
 _SIGNALS = {
     "clusters": "cluster shares",
@@ -53,7 +53,7 @@ def drift_summary(result: Drift) -> Summary:
 
 def _verdict(result: Drift) -> str:
     sizes = f"{rows(result.rows)} against {result.reference_rows:,}"
-    chance = "p < 0.0001" if result.p_value < 1e-4 else f"p = {result.p_value:.2g}"
+    chance = chance_of(result.p_value)
     if result.drift:
         signals = ", ".join(_SIGNALS[signal] for signal in result.signals)
         return f"Drift in {sizes} ({chance}): {signals}."

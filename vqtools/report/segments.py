@@ -12,7 +12,7 @@ from vqtools.cluster.diagnosis import Finding
 from vqtools.cluster.profiles import Profile
 from vqtools.data.column import spelled_time
 from vqtools.report.columns import columns_summary
-from vqtools.report.summary import Summary, facts_of, rows, table
+from vqtools.report.summary import Summary, chance_of, facts_of, rows, table
 
 _MOST_COLUMNS, _MOST_PROFILED = 12, 20
 
@@ -147,7 +147,7 @@ def _trials(trials: list[Trial], chosen: int) -> list[str]:
 
 
 def _test(test: dict[str, Any]) -> str:
-    chance = "p < 0.0001" if test["p_value"] < 1e-4 else f"p = {test['p_value']:.2g}"
+    chance = chance_of(test["p_value"])
     verb = "differs" if test["p_value"] < 0.05 else "does not clearly differ"
     start = f"{test['column']} {verb} by cluster"
     if test["test"] == "anova":

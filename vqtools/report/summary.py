@@ -34,3 +34,7 @@ def table(headings: list[str], cells: list[list[Any]], texts: int) -> list[str]:
     sides = ">" * (len(widths) - texts) + "<" * texts
     form = "".join(f"  {{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
     return [form.format(*line).rstrip() for line in lines]
+
+
+def chance_of(p_value: float) -> str:
+    return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
