@@ -10,8 +10,11 @@ _HOMES = {
     "Batch": "quantize",
     "CheckError": "errors",
     "Comparison": "cluster",
+    "Compressed": "compress",
+    "Decompressed": "compress",
     "Drift": "drift",
     "Duplicates": "dedup",
+    "Hits": "compress",
     "InputError": "errors",
     "KMeans": "estimator",
     "KMeansResult": "engine.fit",
@@ -23,6 +26,8 @@ _HOMES = {
     "Segmentation": "cluster",
     "check_drift": "drift",
     "compare_models": "cluster",
+    "compress_vectors": "compress",
+    "decompress_vectors": "compress",
     "find_duplicates": "dedup",
     "find_outliers": "outliers",
     "kmeans": "engine.fit",
@@ -30,6 +35,7 @@ _HOMES = {
     "nearest_centroids": "engine.fit",
     "quantize_files": "quantize",
     "quantize_image": "quantize",
+    "search_index": "compress",
     "segment": "cluster",
 }
 
@@ -40,6 +46,12 @@ if TYPE_CHECKING:
     from vqtools.cluster import Segmentation as Segmentation
     from vqtools.cluster import compare_models as compare_models
     from vqtools.cluster import segment as segment
+    from vqtools.compress import Compressed as Compressed
+    from vqtools.compress import Decompressed as Decompressed
+    from vqtools.compress import Hits as Hits
+    from vqtools.compress import compress_vectors as compress_vectors
+    from vqtools.compress import decompress_vectors as decompress_vectors
+    from vqtools.compress import search_index as search_index
     from vqtools.dedup import Duplicates as Duplicates
     from vqtools.dedup import find_duplicates as find_duplicates
     from vqtools.drift import Drift as Drift

@@ -18,6 +18,7 @@ KERNEL_TESTS = [
     "tests/quantize/test_kernels.py",
     "tests/dedup/test_kernels.py",
     "tests/model/test_kernels.py",
+    "tests/compress/test_kernels.py",
 ]
 
 WIDEST_TILE = """

@@ -13,19 +13,33 @@ from vqtools.cli.assign import assign
 from vqtools.cli.cluster import cluster
 from vqtools.cli.common import INTERRUPTED
 from vqtools.cli.compare import compare
+from vqtools.cli.compress import compress
+from vqtools.cli.decompress import decompress
 from vqtools.cli.dedup import dedup
 from vqtools.cli.drift import drift
 from vqtools.cli.outliers import outliers
 from vqtools.cli.quantize import quantize
+from vqtools.cli.search import search
 
 
 @click.group(
-    commands=[quantize, dedup, outliers, drift, cluster, assign, compare],
+    commands=[
+        quantize,
+        dedup,
+        outliers,
+        drift,
+        cluster,
+        assign,
+        compare,
+        compress,
+        search,
+        decompress,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="vqtools")
 def cli() -> None:
-    """Image quantization, near-duplicates, outliers, drift and segments, on one k-means engine.
+    """Image quantization, near-duplicates, outliers, drift, segments and compression, by k-means.
 
     Exit codes: 0 done, 1 bad input, 2 bad usage, 3 a requested check failed.
     """

@@ -1,12 +1,9 @@
 """Many small clusters. faiss compares each one's rows with the rows in and around it."""
 
 import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from threading import get_ident
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +16,7 @@ from vqtools.engine.routing import step_for
 from vqtools.engine.rows import Doubles, Rows
 from vqtools.engine.seeding import plus_plus
 from vqtools.engine.two_level import ITERATIONS, two_level
+from vqtools.native.faiss_library import load_faiss, one_thread
 from vqtools.native.target import MOST_LANES, current_target
 from vqtools.runtime.parallel import run, spans
 
@@ -133,7 +131,7 @@ def _by_cell(cells: Numbers, rows: Numbers, count: int) -> _ByCell:
 def _compare(
     matcher: Matcher, rule: Rule, visitors: _ByCell, residents: _ByCell, cells: tuple[int, int]
 ) -> Matches:
-    faiss, native, head = _faiss(), MODULE.load(), matcher.coder.head
+    faiss, native, head = load_faiss(), MODULE.load(), matcher.coder.head
     distances, mine, theirs = _buffers(get_ident(), head)
     pointers = [faiss.swig_ptr(array) for array in (mine, theirs, distances)]
     first = visitors.starts[cells[0]]
@@ -146,7 +144,7 @@ def _compare(
         faiss.pairwise_L2sqr(head, len(queries), pointers[0], len(rows), *pointers[1:])
         return native.sift(*search.context, places, queries, rows, distances)
 
-    with _one_thread():
+    with one_thread():
         for cell in range(*cells):
             own = range(residents.starts[cell], residents.starts[cell + 1], _SIDE)
             size = _SIDE**2 // min(max(own.stop - own.start, 64), _SIDE)
@@ -172,33 +170,5 @@ def _at_least_apart(points: NDArray[np.float32], distance: float) -> NDArray[np.
 
 
 def _distances(rows: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
-    with _one_thread():
-        return _faiss().pairwise_distances(rows, others)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Jobs already run side by side, so faiss must not start threads of its own."""
-    before = _faiss().omp_get_max_threads()
-    _faiss().omp_set_num_threads(1)
-    try:
-        yield
-    finally:
-        _faiss().omp_set_num_threads(before)
-
-
-@cache
-def _faiss() -> Any:
-    """Its own OpenBLAS takes a CPU that it doesn't know for an ancient one, unless it is told."""
-    features, name = current_target().features, "OPENBLAS_CORETYPE"
-    is_told = name not in os.environ and {"avx2", "fma"} <= features
-    if is_told:
-        os.environ[name] = (
-            "SkylakeX" if {"avx512bw", "avx512vl", "avx512dq"} <= features else "Haswell"
-        )
-    try:
-        import faiss
-    finally:
-        if is_told:
-            del os.environ[name]
-    return faiss
+    with one_thread():
+        return load_faiss().pairwise_distances(rows, others)

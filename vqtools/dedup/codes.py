@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.kernels.layout import HALF_LENGTH, HEAD_PEAK, TAIL_PEAK
 from vqtools.dedup.vectors import Vectors
+from vqtools.engine.axes import principal_axes
 from vqtools.engine.rows import Doubles
 from vqtools.runtime.parallel import run, spans
 
@@ -58,7 +59,8 @@ def fit_coder(
     # Working in units of the usual length, with wild rows drawn in, keeps float32 in range.
     unit = float(np.quantile(lengths, 0.9)) or radius or 1.0
     centred = (centred / np.maximum(lengths / 3, unit)[:, None]).astype(np.float32)
-    axes, reach = _principal_axes(centred, rng), min(max(radius / unit, 1e-9), 1e9)
+    axes = principal_axes(centred, _WIDTHS[-1], rng)
+    reach = min(max(radius / unit, 1e-9), 1e9)
     head, whole = _widths(
         centred[:1000] @ axes.astype(np.float32), reach, len(axes), rows, pairs, head_cost
     )
@@ -99,17 +101,6 @@ def encode(vectors: Vectors, coder: Coder) -> Codes:
 
     head_error, tail_error = np.sqrt(np.max(run(encode_span, spans(count, 4096)), axis=0))
     return Codes(heads, norms, tails, head_error + 0.5, tail_error, lengths, fingerprints)
-
-
-def _principal_axes(centred: NDArray[np.float32], rng: np.random.Generator) -> Doubles:
-    """Orthonormal columns. They need only be roughly the best, so wide rows are sketched first."""
-    basis = np.eye(centred.shape[1])
-    if len(basis) > 1.6 * _WIDTHS[-1]:
-        guess = rng.standard_normal((len(basis), _WIDTHS[-1]), np.float32)
-        basis = np.linalg.qr((centred.T @ (centred @ guess)).astype(np.float64))[0]
-        centred = centred @ basis.astype(np.float32)
-    turn = np.linalg.eigh((centred.T @ centred).astype(np.float64))[1][:, ::-1][:, : _WIDTHS[-1]]
-    return turn if len(turn) == len(basis) else basis @ turn
 
 
 def _widths(

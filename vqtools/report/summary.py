@@ -38,3 +38,12 @@ def table(headings: list[str], cells: list[list[Any]], texts: int) -> list[str]:
 
 def chance_of(p_value: float) -> str:
     return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
+
+
+def size_of(count: float) -> str:
+    """Of bytes."""
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.3g} TB"

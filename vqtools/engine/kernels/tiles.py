@@ -89,12 +89,12 @@ def _quantize(columns: Floats2, half_norm: Any, words: Any, as_centroids: bool) 
 
 
 @kernel
-def _same(value: Any) -> Any:
+def unchanged(value: Any) -> Any:
     return value
 
 
 @kernel
-def _four_dots(rows: Any, centroids: Any, lane: int, starts: Any, read: Any) -> Any:
+def four_dots(rows: Any, centroids: Any, lane: int, starts: Any, read: Any) -> Any:
     """The hot loop: a tile against four centroids, with every sum held in registers."""
     a, b, c, d = starts
     for depth in range(len(rows)):
@@ -112,7 +112,7 @@ def _as_floats(value: Any) -> Any:
 
 
 @kernel
-def _four_facts(facts: Floats2, at: int) -> Any:
+def four_facts(facts: Floats2, at: int) -> Any:
     return (
         broadcast(facts, at),
         broadcast(facts, at + 1),
@@ -124,9 +124,7 @@ def _four_facts(facts: Floats2, at: int) -> Any:
 @kernel
 def _score_floats(rows: Any, words: Any, facts: Floats2, count: int, scores: Floats2) -> None:
     for lane in range(0, count, 4):
-        a, b, c, d = _four_dots(
-            rows, words, lane, _four_facts(facts, NORM * TILE + lane), _as_floats
-        )
+        a, b, c, d = four_dots(rows, words, lane, four_facts(facts, NORM * TILE + lane), _as_floats)
         store(scores, lane * TILE, a)
         store(scores, (lane + 1) * TILE, b)
         store(scores, (lane + 2) * TILE, c)
@@ -138,8 +136,8 @@ def _score_bytes(
     rows: Any, row_facts: Floats2, words: Any, facts: Floats2, count: int, scores: Floats2
 ) -> None:
     for lane in range(0, count, 4):
-        a, b, c, d = _four_facts(facts, START * TILE + lane)
-        sums = _four_dots(rows, words, lane, (ints(a), ints(b), ints(c), ints(d)), _same)
+        a, b, c, d = four_facts(facts, START * TILE + lane)
+        sums = four_dots(rows, words, lane, (ints(a), ints(b), ints(c), ints(d)), unchanged)
         for part in range(4):
             product = dot_value(sums[part]) * load(row_facts, UNIT * TILE)
             norm = broadcast(facts, NORM * TILE + lane + part)
