@@ -1,7 +1,5 @@
 """The encoder and the exact measure, against float64 brute force."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from support import squared_distances
@@ -15,15 +13,12 @@ from vqtools.data.dataset import Reading
 
 
 @pytest.mark.parametrize(("columns", "shape"), [(13, Shape(4, 0)), (90, Shape(3, 8))])
-def test_without_steering_each_subvector_takes_its_nearest_centroid(columns, shape):
+def test_each_subvector_takes_its_nearest_centroid(columns, shape):
     rng = np.random.default_rng(0)
     vectors = Vectors.of(rng.normal(5, 2, (1003, columns)), "euclidean", Reading())
     codec = train(draw_sample(vectors, shape, rng)[0], shape, "euclidean", rng)
-    codec = codec._replace(books=replace(codec.books, gain=0.0))
     block = vectors.read_centred(slice(0, 1003), codec.middle, codec.unit)
-    codes = np.empty((1003, shape.subspaces), np.uint8)
-    lists = np.empty(1003 * bool(shape.lists), np.int32)
-    encode_block(codec, block, codes, lists)
+    codes, lists, _, _ = encode_block(codec, block)
     residuals = block[:, :-1] - (codec.coarse[lists] if shape.lists else 0)
     parts = np.split(residuals @ codec.matrix.T, shape.subspaces, axis=1)
     books = np.split(codec.books.centroids.T, shape.subspaces, axis=1)

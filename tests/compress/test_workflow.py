@@ -7,6 +7,7 @@ from support import unit
 
 import vqtools
 from vqtools.compress.budget import Shape, shape_for
+from vqtools.native.faiss_library import one_thread
 
 
 def topics(count, columns, seed=0):
@@ -32,7 +33,7 @@ def recall(exact, found):
 
 @pytest.mark.parametrize("lists", [0, 16])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "ip"])
-@pytest.mark.parametrize(("columns", "subspaces"), [(50, 12), (100, 5)], ids=["padded", "cut"])
+@pytest.mark.parametrize(("columns", "subspaces"), [(50, 12), (150, 5)], ids=["corrected", "cut"])
 def test_what_is_reported_is_what_faiss_gives(metric, lists, columns, subspaces, tmp_path):
     queries, x = np.split(topics(3300, columns), [300])
     size, path = subspaces + 8 * bool(lists), tmp_path / "x.faiss"
@@ -54,9 +55,11 @@ def test_what_is_reported_is_what_faiss_gives(metric, lists, columns, subspaces,
         expected = distances(restored, unit(queries)) ** 2 / 2
     else:
         expected = distances(restored, queries, metric)
-    np.testing.assert_allclose(
-        hits.distance, np.take_along_axis(expected, hits.neighbor, 1), atol=1e-4
-    )
+    expected, true = (np.take_along_axis(a, hits.neighbor, 1) for a in (expected, exact))
+    if subspaces < 12:
+        np.testing.assert_allclose(hits.distance, expected, atol=1e-4)
+    else:
+        assert np.abs(hits.distance - true).mean() < 1.2 * np.abs(expected - true).mean()
 
     hits = vqtools.search_index(result, queries, rerank=x)
     assert min(recall(exact, hits.neighbor), result.recall_reranked) > 0.99
@@ -67,13 +70,23 @@ def test_what_is_reported_is_what_faiss_gives(metric, lists, columns, subspaces,
 
 
 def test_it_finds_more_than_faiss_opq():
-    queries, x = np.split(unit(topics(7000, 64)).astype(np.float32), [1000])
-    peer, exact = faiss.index_factory(64, "OPQ8,PQ8np"), distances(x, queries)
-    faiss.downcast_VectorTransform(peer.chain.at(0)).niter = 15
-    peer.train(x)
-    peer.add(x)
-    ours = vqtools.compress_vectors(x, 8).index
-    assert recall(exact, ours.search(queries, 10)[1]) > recall(exact, peer.search(queries, 10)[1])
+    queries, x = np.split(unit(topics(5000, 128)).astype(np.float32), [1000])
+    peer, exact = faiss.index_factory(128, "OPQ12_132,PQ12np"), distances(x, queries)
+    faiss.downcast_VectorTransform(peer.chain.at(0)).niter = 10
+    with one_thread():
+        peer.train(x)
+        peer.add(x)
+    ours = vqtools.compress_vectors(x, 12).index
+    own, theirs = (recall(exact, index.search(queries, 10)[1]) for index in (ours, peer))
+    assert own > theirs + 0.02
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "ip"])
+def test_the_correction_ranks_better_than_the_decompressed_vectors(metric):
+    queries, x = np.split(unit(topics(4000, 128)), [1000])
+    result, exact = vqtools.compress_vectors(x, 12, metric=metric), distances(x, queries, metric)
+    plain = distances(vqtools.decompress_vectors(result), queries, metric).argsort()[:, :10]
+    assert recall(exact, vqtools.search_index(result, queries).neighbor) > recall(exact, plain)
 
 
 def test_short_codes_get_a_rotation_that_follows_the_data(monkeypatch):
@@ -88,7 +101,7 @@ def test_short_codes_get_a_rotation_that_follows_the_data(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("columns", "size"), [(1, 1), (2, 48), (3, 2), (7, 5), (33, 1), (33, 32), (1100, 3)]
+    ("columns", "size"), [(1, 1), (2, 48), (3, 2), (7, 5), (33, 1), (33, 13), (33, 32), (1100, 3)]
 )
 def test_any_dimension_goes_with_any_budget(columns, size):
     x = topics(400, columns)
@@ -144,9 +157,9 @@ def test_other_budgets():
 
 
 def test_large_sets_get_lists_within_the_budget():
-    assert shape_for(48, 10**6, 384, None) == Shape(48, 0)
-    assert shape_for(48, 4 * 10**6, 384, None) == Shape(40, 2048)
-    assert shape_for(16, 4 * 10**6, 384, None) == Shape(16, 0)
+    assert shape_for(48, 10**6, 384, None) == Shape(47, 0, True)
+    assert shape_for(48, 4 * 10**6, 384, None) == Shape(39, 2048, True)
+    assert shape_for(16, 4 * 10**6, 384, None) == Shape(15, 0, True)
     assert shape_for(16, 10**8, 384, None) == Shape(8, 4096)
 
 
@@ -156,13 +169,6 @@ def test_a_search_never_comes_back_short():
     for options in ({"probe": 1}, {"rerank": x}):
         hits = vqtools.search_index(result, x[0], top=9999, **options)
         assert sorted(hits.neighbor[0]) == list(range(600))
-
-
-def test_faiss_can_add_to_the_index():
-    x = topics(2100, 32)
-    index = vqtools.compress_vectors(x[:2000], 16).index
-    index.add(x[2000:])
-    assert (index.search(x[2000:], 1)[1][:, 0] == np.arange(2000, 2100)).mean() > 0.95
 
 
 def test_an_index_made_by_faiss_can_be_searched():

@@ -15,10 +15,11 @@ MOST_LISTS = 65536
 class Shape(NamedTuple):
     subspaces: int  # A byte each.
     lists: int  # Coarse clusters, or 0.
+    corrects: bool = False  # Whether one more byte corrects the bias of the row's distances.
 
     @property
     def bytes(self) -> int:
-        return self.subspaces + ID_BYTES * bool(self.lists)
+        return self.subspaces + self.corrects + ID_BYTES * bool(self.lists)
 
 
 def check_budget(
@@ -59,7 +60,10 @@ def shape_for(size: int, rows: int, dimensions: int, lists: int | None) -> Shape
         f"Lists take {ID_BYTES} bytes a vector, which leaves nothing of {size}.",
     )
     require(4 * lists <= rows, f"{lists:,} lists are too many for {rows:,} rows.")
-    return Shape(min(size - ID_BYTES * bool(lists), dimensions), lists)
+    size = min(size - ID_BYTES * bool(lists), dimensions)
+    # A very short code cannot spare the byte, and a very long one has little bias.
+    corrects = 12 <= size <= dimensions / 2
+    return Shape(size - corrects, lists, corrects)
 
 
 class _Trial(Protocol):

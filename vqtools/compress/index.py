@@ -1,64 +1,16 @@
-"""A faiss index: put together from codes, written, read, and taken apart."""
-
-from __future__ import annotations
+"""A faiss index: written, read, and taken apart."""
 
 import os
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from vqtools.compress.vectors import Floats, Metric
-from vqtools.engine.two_level import members
 from vqtools.errors import InputError, reading
 from vqtools.native.faiss_library import load_faiss
 from vqtools.runtime.atomic import atomic_write
-
-if TYPE_CHECKING:
-    from vqtools.compress.encoding import Encoded
-    from vqtools.compress.training import Codec
-
-
-def assemble(codec: Codec, encoded: Encoded, metric: Metric) -> Any:
-    """What faiss calls "OPQ,PQ" or "OPQ,IVF,PQ"."""
-    faiss, (axes, _, places) = load_faiss(), codec.rotation
-    subspaces, _, depth = codec.codebooks.shape
-    kind = faiss.METRIC_INNER_PRODUCT if metric == "ip" else faiss.METRIC_L2
-    codebooks, turned_middle = codec.codebooks * codec.unit, codec.middle @ axes
-    # Centring a query would change its inner products, so there the centroids carry the middle.
-    carried = codec.rotation.spread_out(turned_middle) * (metric == "ip")
-    if len(codec.coarse):
-        centres = faiss.IndexFlat(len(places), kind)
-        centres.add(codec.rotation.spread_out((codec.coarse @ axes).T).T * codec.unit + carried)
-        index = faiss.IndexIVFPQ(centres, len(places), centres.ntotal, subspaces, 8, kind)
-        for number, rows in enumerate(members(encoded.lists, centres.ntotal)):
-            codes = encoded.codes[rows]
-            index.invlists.add_entries(number, len(rows), *map(faiss.swig_ptr, (rows, codes)))
-    else:
-        codebooks = codebooks + carried.reshape(subspaces, 1, depth)
-        index = faiss.IndexPQ(len(places), subspaces, 8, kind)
-        index.is_trained = True
-        index.add_sa_codes(encoded.codes)
-    faiss.copy_array_to_vector(codebooks.astype(np.float32).ravel(), index.pq.centroids)
-    index.ntotal, index.is_trained = len(encoded.codes), True
-    if len(codec.coarse) and metric != "ip":
-        index.precompute_table()  # As faiss does when it reads the file.
-    index, is_padded = faiss.IndexPreTransform(index), (places < 0).any()
-    if is_padded:
-        order = places.astype(np.int32)
-        index.prepend_transform(
-            faiss.RemapDimensionsTransform(axes.shape[1], len(order), faiss.swig_ptr(order))
-        )
-    rows = np.arange(axes.shape[1]) if is_padded else places
-    turn = faiss.LinearTransform(*axes.shape, metric != "ip")
-    faiss.copy_array_to_vector(axes.T[rows].astype(np.float32).ravel(), turn.A)
-    if turn.have_bias:
-        faiss.copy_array_to_vector(-turned_middle[rows].astype(np.float32), turn.b)
-    turn.is_trained = turn.is_orthonormal = True
-    index.prepend_transform(turn)
-    if metric == "cosine":
-        index.prepend_transform(faiss.NormalizationTransform(len(axes)))
-    return index
 
 
 def write_index(index: Any, path: Path) -> None:
@@ -114,6 +66,18 @@ class Opened:
             raise InputError(f"{self.name}: its metric is not Euclidean, cosine or inner product.")
         if not self.rows:
             raise InputError(f"{self.name}: the index is empty.")
+
+    @cached_property
+    def usual_correction(self) -> float:
+        """What the byte that corrects bias, if there is one, adds to the usual squared distance."""
+        faiss, last = load_faiss(), self._chain[-1] if self._chain else None
+        if not (isinstance(last, faiss.RemapDimensionsTransform) and hasattr(self.inner, "pq")):
+            return 0.0
+        quantizer = self.inner.pq
+        if faiss.vector_to_array(last.map)[-quantizer.dsub :].max() >= 0:
+            return 0.0
+        centroids = faiss.vector_to_array(quantizer.centroids).reshape(-1, quantizer.dsub)
+        return float(np.square(centroids[-quantizer.ksub // 2]).sum())
 
     def turn(self, vectors: np.ndarray) -> Floats:
         """Into the space of the codes."""

@@ -15,27 +15,32 @@ from vqtools.engine.rows import Doubles, Rows
 from vqtools.runtime.parallel import run, spans
 
 _BATCH, _VARIMAX_ROUNDS, _ROUNDS, _MOMENTUM = 8192, 12, 24, 0.9
+_HOPELESS = 1.05  # Times the error with no turn, after a quarter of the rounds.
 
 
-def refined(points: Floats, subspaces: int, rng: np.random.Generator) -> Doubles:
-    """A rotation of `points`, whose columns are in subspaces' order. None at all may be best."""
+def refined(points: Floats, subspaces: int, rng: np.random.Generator) -> Doubles | None:
+    """A rotation of `points`, whose columns are in subspaces' order, or None if none helps."""
     still = np.eye(points.shape[1], dtype=np.float32)
     turn = before = _varimax(points[:_BATCH], subspaces)
     books = _first_books(points, turn, subspaces)
-    for _ in range(_ROUNDS):
+    error = _trial_error(points, still, subspaces)
+    for done in range(_ROUNDS):
+        if done == _ROUNDS // 4 and _trial_error(points, turn, subspaces) > _HOPELESS * error:
+            return None
         batch = points[rng.integers(len(points), size=_BATCH)]
         target = _product(batch, _lloyd_step(batch, turn, books))
         target += _MOMENTUM * target @ (turn.T @ (turn - before))
         turn, before = _nearest_rotation(target, turn), turn
-    best = min((still, turn), key=lambda turn: _trial_error(points, turn, subspaces))
-    return _aligned(points[:_BATCH], np.linalg.qr(best.astype(np.float64))[0], subspaces)
+    if _trial_error(points, turn, subspaces) >= error:
+        return None
+    return _aligned(points[:_BATCH], np.linalg.qr(turn.astype(np.float64))[0], subspaces)
 
 
 def _varimax(points: Floats, subspaces: int) -> Floats:
     """Axes along which most rows are near zero and a few stand out."""
     turn = np.eye(points.shape[1], dtype=np.float32)
     for _ in range(_VARIMAX_ROUNDS):
-        turned = _turned(points, turn)
+        turned = multiplied(points, turn)
         squares = np.square(turned)
         variances = squares.mean(axis=0)
         turn = _nearest_rotation(_product(points, turned * (squares - variances)), turn)
@@ -49,7 +54,7 @@ def _first_books(points: Floats, turn: Floats, subspaces: int) -> Doubles:
 
 def _lloyd_step(points: Floats, turn: Floats, books: Doubles) -> Floats:
     """Move `books` in place. Return what the turned rows are coded as."""
-    turned, depth = _turned(points, turn), books.shape[2]
+    turned, depth = multiplied(points, turn), books.shape[2]
 
     def step_subspace(subspace: int) -> None:
         values = turned[:, subspace * depth : (subspace + 1) * depth]
@@ -68,7 +73,7 @@ def _trial_error(points: Floats, turn: Floats, subspaces: int) -> float:
     books, batch = _first_books(points, turn, subspaces), points[-_BATCH:]
     for _ in range(3):
         coded = _lloyd_step(batch, turn, books)
-    return float(np.square(coded - _turned(batch, turn)).sum())
+    return float(np.square(coded - multiplied(batch, turn)).sum())
 
 
 def _aligned(points: Floats, turn: Doubles, subspaces: int) -> Doubles:
@@ -85,8 +90,9 @@ def _nearest_rotation(matrix: Floats, fallback: Floats) -> Floats:
     return (target @ (vectors / np.sqrt(values.clip(1e-14))) @ vectors.T).astype(np.float32)
 
 
-def _turned(points: Floats, turn: Floats) -> Floats:
-    turned = np.empty_like(points)
+def multiplied(points: Floats, turn: Floats) -> Floats:
+    """`points @ turn`, on all threads."""
+    turned = np.empty((len(points), turn.shape[1]), np.float32)
     run(lambda s: np.matmul(points[slice(*s)], turn, out=turned[slice(*s)]), _parts(points))
     return turned
 

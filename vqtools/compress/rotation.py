@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from vqtools.compress.dealing import deal, water_level
-from vqtools.compress.refining import refined
+from vqtools.compress.refining import multiplied, refined
 from vqtools.compress.vectors import Floats
 from vqtools.engine.axes import principal_axes
 from vqtools.engine.rows import Doubles, Indices
 
-_MOST_DEPTH = 10  # A byte says next to nothing of any further dimensions.
+_MOST_DEPTH = 20  # A byte says next to nothing of any further dimensions.
 _WORTH_KEEPING = 0.3  # Of the error that is left in a coded dimension.
-_WORTH_REFINING = 0.3  # Of the variance, left as error.
-_MOST_REFINED = 32  # Subspaces. With more, it was slow and gained nothing.
+_WORTH_REFINING = 0.25  # Of the variance, left as error.
+_MOST_REFINED = 768  # Axes. The time grows with their cube.
 _EMPHASIS = 0.2
 
 
@@ -49,19 +49,21 @@ def learn_rotation(
     if residuals is not points:
         left = _variances(_tamed(residuals[:4096]), axes)
     level = water_level(left, subspaces)
-    depth = math.ceil((np.count_nonzero(whole > _WORTH_KEEPING * level) + 1) / subspaces)
-    kept = min(subspaces * min(depth, _MOST_DEPTH), len(whole))
-    axes = _spanning(axes[:, :kept], middle)
-    rotation = Rotation(axes, left[:kept], np.arange(kept))
-    places = deal(left[:kept] * rotation.weights, subspaces)
     is_coarse = np.minimum(left, level).sum() > _WORTH_REFINING * left.sum()
-    if not (
-        is_coarse and len(places) == kept and 1 < subspaces <= _MOST_REFINED and len(points) >= 4096
-    ):
-        return rotation._replace(places=places)
-    axes = axes[:, places]
-    axes = axes @ refined(_tamed(residuals) @ axes.astype(np.float32), subspaces, rng)
-    return Rotation(axes, _variances(_tamed(residuals[:4096]), axes), np.arange(kept))
+    kept = subspaces * min(_MOST_DEPTH, len(whole) // subspaces)
+    if is_coarse and subspaces > 1 and 0 < kept <= _MOST_REFINED and len(points) >= 4096:
+        dealt = _dealt(axes[:, :kept], left, middle, subspaces)
+        start = dealt.axes[:, dealt.places]
+        along = _tamed(multiplied(residuals[:32768], start.astype(np.float32)))
+        if (turn := refined(along, subspaces, rng)) is not None:
+            return Rotation(start @ turn, _variances(along, turn), np.arange(kept))
+    depth = math.ceil((np.count_nonzero(whole > _WORTH_KEEPING * level) + 1) / subspaces)
+    return _dealt(axes[:, : subspaces * min(depth, _MOST_DEPTH)], left, middle, subspaces)
+
+
+def _dealt(axes: Doubles, variances: Doubles, middle: Doubles, subspaces: int) -> Rotation:
+    rotation = Rotation(_spanning(axes, middle), variances[: axes.shape[1]], np.zeros(0, np.int64))
+    return rotation._replace(places=deal(rotation.variances * rotation.weights, subspaces))
 
 
 def _tamed(points: Floats) -> Floats:

@@ -26,7 +26,7 @@ class Hits:
     neighbor: Indices  # (query, rank): rows of the compressed data, nearest first.
     distance: Doubles  # Euclidean, 1 - cosine, or minus the inner product.
     metric: Metric
-    reranked: bool  # If so, distances are exact. If not, they are to the decompressed vectors.
+    reranked: bool  # If so, distances are exact. If not, they are estimates.
 
     @property
     def queries(self) -> int:
@@ -158,10 +158,9 @@ def _screen(
 def _distances(opened: Opened, asked: Doubles, turned: Floats, scores: Floats) -> np.ndarray:
     if opened.is_product:
         return 2 - 2 * scores if opened.metric == "cosine" else -scores
-    if opened.inner.d >= opened.dimensions:
-        return scores
     # faiss leaves out the part of a query that lies off the kept axes.
-    return scores + np.square(asked - opened.turn_back(turned)).sum(axis=1, keepdims=True)
+    missed = np.square(asked - opened.turn_back(turned)).sum(axis=1, keepdims=True)
+    return scores + missed - opened.usual_correction
 
 
 def _queries(queries: Any, opened: Opened, options: Reading) -> Vectors:

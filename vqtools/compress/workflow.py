@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from vqtools.compress.assembly import assemble
 from vqtools.compress.budget import ID_BYTES, bytes_for, check_budget, shape_for, smallest_reaching
 from vqtools.compress.encoding import encode_rows
 from vqtools.compress.exam import TOP, Exam
-from vqtools.compress.index import Opened, assemble
+from vqtools.compress.index import Opened
 from vqtools.compress.kernels import MODULE
 from vqtools.compress.kernels.layout import CODES
 from vqtools.compress.result import Compressed
@@ -89,7 +90,7 @@ def _build(vectors: Vectors, lists: int | None, seed: int, size: int) -> Compres
         codec = train(sample, shape, vectors.metric, rng)
         del sample
     with progress.stage("Encoding"):
-        encoded = encode_rows(vectors, codec, exam)
+        encoded = encode_rows(vectors, codec, shape, exam)
     with progress.stage("Measuring recall"), one_thread():
         opened = Opened(assemble(codec, encoded, vectors.metric))
         if shape.lists:

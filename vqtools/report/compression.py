@@ -41,7 +41,7 @@ def compress_summary(result: Compressed, output: Path | None) -> Summary:
 
 def search_summary(hits: Hits, top: int) -> Summary:
     found = f"the {hits.top:,} nearest" if hits.top == top else f"all {hits.top:,}"
-    source = "exact" if hits.reranked else "to the decompressed vectors"
+    source = "exact" if hits.reranked else "estimated from the codes"
     shown = zip(
         *(column[: min(hits.top, 10)].tolist() for column in hits.columns().values()), strict=True
     )

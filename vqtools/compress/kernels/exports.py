@@ -19,14 +19,11 @@ from vqtools.native.simd import (
     larger,
     load,
     smaller,
-    sqrt,
     store,
     where,
 )
 
 __all__ = ["centre", "encode", "measure"]
-
-_TINY = 1e-30
 
 
 @reordered
@@ -53,7 +50,6 @@ def encode(
     columns: Floats2,
     lists: Ints1,
     bias: Floats1,
-    room: Floats1,
     errors: Floats1,
     tile: Floats2,
     chosen: Ints1,
@@ -61,39 +57,30 @@ def encode(
 ) -> int:
     """Fill `codes` (row, subspace) for the rotated `columns` (dimension, row), padded to tiles.
 
-    Each subvector takes the centroid nearest to it, after a step that undoes some of the bias so
-    far. `bias` starts as the rows' squared lengths. `errors` gets the squared errors.
+    `errors` starts as the rows' squared lengths, and ends as their squared errors.
     """
     depth, count = len(tile), len(codes)
-    _begin(books, columns, count, bias, room, errors)
+    _begin(books, columns, count, bias, errors)
     for subspace in range(len(books.norms)):
         base = subspace * depth
         for first in range(0, count, TILE):
-            steepness = floats(0)
             for part in range(depth):
                 value = load(columns[base + part], first)
-                slope = _slope(books, base + part, value)
-                steepness = dot(steepness, slope, slope)
-            left, owed = load(room, first), load(bias, first)
-            limit = floats(books.reach) / sqrt(steepness + floats(_TINY))
-            step = owed * floats(-books.gain) / (larger(left, steepness) + floats(books.stiffness))
-            step = larger(smaller(step, limit), floats(0) - limit)
+                if len(lists):
+                    value = value - gather(books.coarse[base + part], load(lists, first))
+                store(tile, part * TILE, value)
+            code = _nearest(books, subspace, tile)
+            biased, squared = load(bias, first), load(errors, first)
             for part in range(depth):
-                value = load(columns[base + part], first)
-                residual = _residual(books, base + part, value, lists, first)
-                store(tile, part * TILE, dot(residual, step, _slope(books, base + part, value)))
-            code, squared = _nearest(books, subspace, tile), load(errors, first)
-            owed = owed - broadcast(books.usual, subspace)
-            for part in range(depth):
-                value = load(columns[base + part], first)
-                slope = _slope(books, base + part, value)
-                steered = gather(books.centroids[base + part], code) - load(tile, part * TILE)
-                error = dot(steered, step, slope)
-                curved = error * broadcast(books.dimensions[CURVE], base + part)
-                owed = dot(owed, error, slope + curved * floats(books.is_euclidean))
-                squared = dot(squared, error, curved)
-            store(room, first, left - steepness)
-            store(bias, first, owed)
+                dimension, terms = base + part, books.dimensions
+                error = gather(books.centroids[dimension], code) - load(tile, part * TILE)
+                curved = error * broadcast(terms[CURVE], dimension)
+                slope = dot(broadcast(terms[OFFSET], dimension), curved, floats(books.is_euclidean))
+                slope = dot(
+                    slope, load(columns[dimension], first), broadcast(terms[SLOPE], dimension)
+                )
+                biased, squared = dot(biased, error, slope), dot(squared, error, curved)
+            store(bias, first, biased)
             store(errors, first, squared)
             store(chosen, 0, code)
             for lane in range(min(TILE, count - first)):
@@ -102,37 +89,17 @@ def encode(
 
 
 @kernel
-def _begin(
-    books: Books, columns: Floats2, count: int, bias: Floats1, room: Floats1, errors: Floats1
-) -> None:
-    """What the dropped dimensions cost, and how much steering all subspaces can do."""
-    for first in range(0, count, TILE):
-        store(room, first, floats(0))
-        store(errors, first, load(bias, first))
+def _begin(books: Books, columns: Floats2, count: int, bias: Floats1, errors: Floats1) -> None:
+    """What the dropped dimensions cost."""
     for dimension in range(len(columns)):
         curve = floats(0) - broadcast(books.dimensions[CURVE], dimension)
         for first in range(0, count, TILE):
             value = load(columns[dimension], first)
-            slope = _slope(books, dimension, value)
-            store(room, first, dot(load(room, first), slope, slope))
             store(errors, first, dot(load(errors, first), value * curve, value))
     for first in range(0, count, TILE):
         dropped = larger(load(errors, first), floats(0)) * floats(books.drops)
         store(errors, first, dropped)
-        store(bias, first, (dropped - floats(books.usual_dropped)) * floats(books.dropped_share))
-
-
-@kernel
-def _slope(books: Books, dimension: int, value: Any) -> Any:
-    offset = broadcast(books.dimensions[OFFSET], dimension)
-    return dot(offset, value, broadcast(books.dimensions[SLOPE], dimension))
-
-
-@kernel
-def _residual(books: Books, dimension: int, value: Any, lists: Ints1, first: int) -> Any:
-    if len(lists):
-        return value - gather(books.coarse[dimension], load(lists, first))
-    return value
+        store(bias, first, dropped * floats(books.dropped_share))
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vqtools.native.arguments import Bundle, Floats1, Floats2, Floats3
+from vqtools.native.arguments import Bundle, Floats2, Floats3
 
 CODES = 256  # Centroids in each subspace, so that a code is a byte.
 
@@ -13,18 +13,13 @@ SLOPE, OFFSET, CURVE = range(3)
 
 @dataclass(frozen=True)
 class Books(Bundle):
-    """Codebooks, and the model of bias by which rows are steered among their centroids."""
+    """Codebooks, and the model of how a code biases its row's distances."""
 
     doubled: Floats3  # (subspace, code // tile, dimension * tile): -2 * centroid, as in `Tiles`
     norms: Floats2  # (subspace, code)
     centroids: Floats2  # (dimension, code)
     coarse: Floats2  # (dimension, list). Empty if there are no lists.
     dimensions: Floats2
-    usual: Floats1  # (subspace): its mean part in the bias
     is_euclidean: float  # 0 for inner products, whose bias has no curve.
     drops: float  # 0 if every dimension is in a subspace.
-    usual_dropped: float
     dropped_share: float  # Of the squared length that is in no subspace, the part that is bias.
-    gain: float  # Bias so far foretells more of the same, so steering overshoots.
-    stiffness: float  # Resists steering, where queries' own scatter would drown the gain.
-    reach: float  # The longest step by which a subvector is steered.
