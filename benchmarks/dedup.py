@@ -4,7 +4,6 @@ python benchmarks/dedup.py EMBEDDINGS
 """
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,9 +11,9 @@ from pathlib import Path
 
 import faiss
 import numpy as np
+from measuring import measured_run
 from pyarrow import parquet
 
-COMMAND = Path(sys.executable).with_name("vqtools")
 THRESHOLDS = (0.9, 0.95)
 CHECKED, RANKED, TIMED = 12_000, 2000, 3000  # Rows in a sample.
 
@@ -28,15 +27,10 @@ def timed(function, *arguments):
 
 def ours(path, *options):
     """Seconds, peak private megabytes, the summary, and the result's columns."""
-    output, peak, start = path.with_suffix(".parquet"), 0, time.perf_counter()
-    command = [COMMAND, "dedup", path, "-o", output, "--force", "--json", *map(str, options)]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE)
-    while process.poll() is None:
-        lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-        peak = max([peak, *(int(line.split()[1]) for line in lines if line.startswith("RssAnon"))])
-        time.sleep(0.02)
-    seconds, table = time.perf_counter() - start, parquet.read_table(output)
-    return seconds, peak / 1000, json.load(process.stdout), table["keep"].to_numpy()
+    output = path.with_suffix(".parquet")
+    done = measured_run("-m", "vqtools", "dedup", path, "-o", output, "--force", "--json", *options)
+    keep = parquet.read_table(output)["keep"].to_numpy()
+    return done.seconds, done.megabytes, json.loads(done.output), keep
 
 
 def earlier_matches(x, rows, kept, threshold):

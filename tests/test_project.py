@@ -24,7 +24,10 @@ def test_the_segment_examples_run():
 
 def test_every_option_is_in_the_docs():
     for name, command in cli.commands.items():
-        pages = (ROOT / "docs" / f"{page}.md" for page in ("commands", "models", "cluster", "compress", name))
+        pages = (
+            ROOT / "docs" / f"{page}.md"
+            for page in ("commands", "models", "cluster", "compress", name)
+        )
         docs = "".join(page.read_text(encoding="utf-8") for page in pages if page.exists())
         assert f"# {name}\n" in docs
         for option in command.params:

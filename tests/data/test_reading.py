@@ -123,7 +123,7 @@ def test_compressed_text_is_read_and_written_back(tmp_path, ending):
 def test_unpacking_stops_at_a_limit(tmp_path, monkeypatch):
     monkeypatch.setattr("vqtools.data.textfile.machine_memory", lambda: 10**7)
     (tmp_path / "x.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 10**6))
-    with pytest.raises(InputError, match="a fifth of memory"):
+    with pytest.raises(InputError, match="it unpacks to over"):
         values(tmp_path / "x.csv.gz")
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import reading_options, table_output, workflow
+from vqtools.cli.common import reading_options, scale_options, table_output, workflow
 from vqtools.report.summary import Summary
 
 
@@ -12,6 +12,7 @@ from vqtools.report.summary import Summary
 @click.argument("data")
 @table_output
 @reading_options
+@scale_options
 @workflow
 def assign(
     model: str, data: str, output: Path | None, force: bool, seed: int, **reading: Any

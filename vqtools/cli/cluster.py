@@ -4,7 +4,13 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import feature_options, reading_options, table_output, workflow
+from vqtools.cli.common import (
+    feature_options,
+    reading_options,
+    scale_options,
+    table_output,
+    workflow,
+)
 from vqtools.report.summary import Summary
 
 
@@ -51,6 +57,7 @@ def _names(context: Any, option: Any, given: Sequence[str]) -> dict[str, str]:
 @click.option("--merge", metavar="A,B", help="Join some of the model's clusters.")
 @feature_options
 @reading_options
+@scale_options
 @workflow
 def cluster(data: str, output: Path | None, force: bool, **options: Any) -> tuple[Summary, int]:
     """Put rows in groups, describe them, and say how far to trust them."""

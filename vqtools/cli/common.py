@@ -94,6 +94,18 @@ feature_options = _together(
     ),
     click.option("--save-model", type=FILE, help="Save a model, to use on later data."),
 )
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster's workers."
+)
+scale_options = _together(
+    click.option(
+        "--memory", metavar="SIZE", help="Working memory, such as 2GB.  [default: most of it]"
+    ),
+    click.option(
+        "--work-dir", type=FILE, metavar="FOLDER", help="Keep working files here, to resume from."
+    ),
+    scheduler_option,
+)
 model_options = _together(
     click.option(
         "-k", type=click.IntRange(1), metavar="N", help="Number of clusters.  [default: up to 8]"
@@ -144,11 +156,14 @@ def workflow(body: Callable[..., tuple[Summary, int]]) -> Command:
 
 def _run(body: Command, options: dict[str, Any], quiet: bool, threads: int | None) -> Any:
     from vqtools.report.progress_bar import progress_bar
+    from vqtools.runtime.jobs import working
     from vqtools.runtime.parallel import use_threads
 
     log = logging.getLogger("vqtools")
     log.handlers, log.propagate = [logging.NullHandler() if quiet else _Warnings()], False
-    with nullcontext() if quiet else progress_bar(), use_threads(threads):
+    setup = [options.pop(name, None) for name in ("memory", "work_dir", "scheduler")]
+    job = working(lambda: {"job": body.__name__, **options}, *setup)
+    with nullcontext() if quiet else progress_bar(), use_threads(threads), job:
         return body(**options)
 
 

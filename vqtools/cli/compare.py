@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import reading_options, table_output, workflow
+from vqtools.cli.common import reading_options, scale_options, table_output, workflow
 from vqtools.report.summary import Summary
 
 
@@ -13,6 +13,7 @@ from vqtools.report.summary import Summary
 @click.argument("data")
 @table_output
 @reading_options
+@scale_options
 @workflow
 def compare(
     model_a: str, model_b: str, data: str, output: Path | None, force: bool, **options: Any

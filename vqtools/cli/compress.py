@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import FILE, reading_options, workflow
+from vqtools.cli.common import FILE, reading_options, scale_options, workflow
 from vqtools.report.summary import Summary
 
 
@@ -21,6 +21,7 @@ from vqtools.report.summary import Summary
 )
 @click.option("--lists", type=int, metavar="N", help="Coarse clusters, or 0.  [default: by size]")
 @reading_options
+@scale_options
 @workflow
 def compress(data: str, output: Path | None, force: bool, **options: Any) -> tuple[Summary, int]:
     """Shrink vectors into a faiss index, and measure what a search loses."""

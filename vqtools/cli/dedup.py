@@ -3,7 +3,14 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import CHECK_FAILED, FILE, reading_options, table_output, workflow
+from vqtools.cli.common import (
+    CHECK_FAILED,
+    FILE,
+    reading_options,
+    scale_options,
+    table_output,
+    workflow,
+)
 from vqtools.report.duplicates import dedup_summary
 from vqtools.report.summary import Summary
 
@@ -43,6 +50,7 @@ from vqtools.report.summary import Summary
     "--cluster-size", type=int, metavar="N", help="Rows in a cluster.  [default: by size]"
 )
 @reading_options
+@scale_options
 @workflow
 def dedup(
     data: str, output: Path | None, check: bool, force: bool, **options: Any

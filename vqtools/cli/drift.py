@@ -7,6 +7,7 @@ from vqtools.cli.common import (
     CHECK_FAILED,
     model_options,
     reading_options,
+    scale_options,
     table_output,
     workflow,
 )
@@ -28,6 +29,7 @@ from vqtools.report.summary import Summary
 @click.option("--min-effect", default=0.03, help="Ignore changes to a smaller share of the rows.")
 @model_options
 @reading_options
+@scale_options
 @workflow
 def drift(
     reference: str,

@@ -3,7 +3,14 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import CHECK_FAILED, model_options, reading_options, table_output, workflow
+from vqtools.cli.common import (
+    CHECK_FAILED,
+    model_options,
+    reading_options,
+    scale_options,
+    table_output,
+    workflow,
+)
 from vqtools.errors import require
 from vqtools.report.summary import Summary
 
@@ -25,6 +32,7 @@ from vqtools.report.summary import Summary
 )
 @model_options
 @reading_options
+@scale_options
 @workflow
 def outliers(
     data: str,

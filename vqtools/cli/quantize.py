@@ -1,25 +1,23 @@
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from vqtools.cli.common import BAD_INPUT, CHECK_FAILED, FILE, workflow
+from vqtools.cli.common import BAD_INPUT, CHECK_FAILED, FILE, scheduler_option, workflow
 from vqtools.errors import require
 from vqtools.report.images import quantize_summary
 from vqtools.report.summary import Summary, printable
+from vqtools.runtime.memory import bytes_of
 
 _STREAM = Path("-")
 _QUALITY = click.FloatRange(0, 100)
-_UNITS = {"": 1, "k": 1000, "m": 1000**2, "ki": 1024, "mi": 1024**2}
 
 
 def _size(context: Any, option: Any, given: str | None) -> int | None:
     if given is None:
         return None
-    found = re.fullmatch(r"(\d+\.?\d*) ?(|[km]i?)b?", given.lower())
-    if not found or not (size := int(float(found[1]) * _UNITS[found[2]])):
+    if not (size := bytes_of(given)):
         raise click.BadParameter("write a size like 50000, 50kB or 1.5MB.")
     return size
 
@@ -77,6 +75,7 @@ def _size(context: Any, option: Any, given: str | None) -> int | None:
 @click.option("--in-place", is_flag=True, help="Replace each PNG, GIF or WebP with its result.")
 @click.option("--skip-existing", is_flag=True, help="Pass over images whose output exists.")
 @click.option("--skip-if-larger", is_flag=True, help="Where a result is larger, use the original.")
+@scheduler_option
 @workflow
 def quantize(images: tuple[Path, ...], output: Path | None, **options: Any) -> tuple[Summary, int]:
     """Reduce images to a palette, as PNG, GIF or lossless WebP. Read - for standard input."""

@@ -11,6 +11,7 @@ from vqtools.data.features import Mask
 from vqtools.data.scaling import quantile
 from vqtools.engine.fit import kmeans, nearest_centroids
 from vqtools.engine.rows import Doubles, Labels
+from vqtools.engine.stack import some_rows
 from vqtools.model.anchoring import fit_scorer
 from vqtools.model.clustering import without_absurd
 
@@ -31,7 +32,7 @@ def fit_centroids(
     """Rows that are not `is_fitted` shape no centroid, but join the nearest."""
     if is_spherical and not (has_direction := np.asarray(points.any(axis=1))).all():
         is_fitted = has_direction if is_fitted is None else is_fitted & has_direction
-    rows = points if is_fitted is None or not is_fitted.any() else points[is_fitted]
+    rows = points if is_fitted is None or not is_fitted.any() else some_rows(points, is_fitted)
     options: dict[str, Any] = {"seed": settings.seed, "drop_empty": True}
     options["metric"] = "cosine" if is_spherical and rows[0].any() else "euclidean"
     least = settings.fewest(len(points))
@@ -43,7 +44,7 @@ def fit_centroids(
             is_kept = (2 * fit.sizes >= least)[fit.labels]
             if is_kept.all() or is_kept.sum() < 0.9 * len(points):
                 break
-            rows = rows[is_kept]
+            rows = some_rows(rows, is_kept)
             fit = kmeans(rows, k, n_init=_starts(rows), **options)
         centroids = fit.centroids
         if rows is points and fit.sizes.min() >= least:

@@ -12,6 +12,7 @@ from vqtools.engine.rows import Indices
 from vqtools.model import load_model
 from vqtools.model.agreement import adjusted_rand, crosstab, normalized_mutual_information
 from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 
 _MOSTLY = 0.75
 
@@ -41,6 +42,7 @@ class Comparison:
         return int(self.table.sum())
 
 
+@scalable
 def compare_models(
     model_a: Any,
     model_b: Any,

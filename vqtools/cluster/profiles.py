@@ -12,6 +12,7 @@ from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.model.describing import distinct, short_names
 from vqtools.model.segments import View
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import budget, stowed
 
 _MOST_CATEGORIES = 5
 
@@ -30,7 +31,7 @@ class Profile:
 
 def members_of(labels: Labels, k: int) -> list[Indices]:
     """Each cluster's rows. Noise, at -1, is in none."""
-    order = np.argsort(labels.astype(np.int16 if k < 2**15 else np.int32), kind="stable")
+    order = stowed(np.argsort(labels.astype(np.int16 if k < 2**15 else np.int32), kind="stable"))
     return np.split(order, np.bincount(labels + 1, minlength=k + 1).cumsum()[:-1])[1:]
 
 
@@ -83,7 +84,8 @@ def _columns(
         ]
 
     # Rows that lie side by side in memory are gathered a few columns at a time.
-    parts = run(profile, spans(len(columns), 1 if features.columns else 5))
+    is_tight = 400 * len(encoded.values) > budget()
+    parts = run(profile, spans(len(columns), 1 if features.columns or is_tight else 5))
     return [
         dict(zip((c.name for c in columns), (f for part in parts for f in part[n]), strict=True))
         for n in range(len(members))

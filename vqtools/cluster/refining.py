@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from vqtools.engine.fit import kmeans
 from vqtools.engine.rows import Doubles, unit_length
+from vqtools.engine.stack import some_rows
 from vqtools.errors import InputError
 from vqtools.model import Model
 from vqtools.model.clustering import sums_by_label
@@ -76,13 +77,19 @@ def split(
     model, segments = segmented(model)
     is_own = segments.owners == number
     rows = np.flatnonzero(is_own[nearest(points, model.centroids, segments.offsets)[0]])
-    fit = kmeans(points[rows], 2, seed=seed, n_init=3, drop_empty=True) if len(rows) else None
+    fit = (
+        kmeans(some_rows(points, rows), 2, seed=seed, n_init=3, drop_empty=True)
+        if len(rows)
+        else None
+    )
     if fit is None or len(fit.centroids) < 2:
         raise InputError(f"cluster {number} has too few different rows here to be split.")
     order = np.argsort(-fit.sizes, kind="stable")
     shares, halves = fit.sizes[order] / len(rows), fit.centroids[order]
     means = np.concatenate([segments.means, segments.means[:1]])
-    means[[number, -1]] = (sums_by_label(scaled[rows], fit.labels, 2) / fit.sizes[:, None])[order]
+    means[[number, -1]] = (
+        sums_by_label(some_rows(scaled, rows), fit.labels, 2) / fit.sizes[:, None]
+    )[order]
     words = short_names(model.features, means[[number, -1]], fit.sizes[order])
     names = [*segments.names, f"{segments.names[number]}; {words[1]}"]
     names[number] += f"; {words[0]}"

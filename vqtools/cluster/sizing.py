@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vqtools.engine.rows import Doubles, Labels, unit_length
+from vqtools.engine.rows import Doubles, Indices, Labels, unit_length
 from vqtools.model.clustering import squared_distances, sums_by_label
 from vqtools.model.segments import nearest, squared_to_own
+from vqtools.runtime.parallel import spans
+from vqtools.runtime.workspace import empty
 
 _MOST_MOVED = 20_000  # Rows from which centroids are moved.
 
@@ -25,7 +27,7 @@ def meet_least_size(
     for _ in range(12):
         costs = _costs(some, centroids)
         offsets = _offsets(costs, wanted, np.zeros(len(centroids)))
-        labels = _topped_up(costs, (costs + offsets[:, None]).argmin(axis=0), wanted)
+        labels = _topped_up(costs, _cheapest(costs, offsets), wanted)
         moved = sums_by_label(some, labels) / np.bincount(labels)[:, None]
         moved = unit_length(moved) if is_spherical else moved
         if np.array_equal(moved, centroids):
@@ -38,8 +40,15 @@ def meet_least_size(
 
 
 def _costs(rows: NDArray[Any], centroids: Doubles) -> Doubles:
-    origin = np.median(centroids, axis=0)
-    return squared_distances(centroids - origin, rows - origin)
+    origin, costs = np.median(centroids, axis=0), empty((len(centroids), len(rows)))
+    for start, stop in spans(len(rows), 1 + 2**20 // rows.shape[1]):
+        costs[:, start:stop] = squared_distances(centroids - origin, rows[start:stop] - origin)
+    return costs
+
+
+def _cheapest(costs: Doubles, offsets: Doubles) -> Indices:
+    blocks = (costs[:, slice(*span)] for span in spans(costs.shape[1], 1 + 2**20 // len(costs)))
+    return np.concatenate([(block + offsets[:, None]).argmin(axis=0) for block in blocks])
 
 
 def _offsets(costs: Doubles, least: int, offsets: Doubles) -> Doubles:
@@ -47,7 +56,7 @@ def _offsets(costs: Doubles, least: int, offsets: Doubles) -> Doubles:
     k, count = costs.shape
     # A little more than enough, or two clusters would pass single rows back and forth.
     target = min(least + min((count - k * least) // (2 * k), least // 200), count - 1)
-    labels = (costs + offsets[:, None]).argmin(axis=0)
+    labels = _cheapest(costs, offsets)
     for _ in range(60 * k):
         sizes = np.bincount(labels, minlength=k)
         if sizes[short := sizes.argmin()] >= least:

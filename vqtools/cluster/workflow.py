@@ -23,10 +23,12 @@ from vqtools.errors import require
 from vqtools.model import Fitting, Model, load_model, obtain_model
 from vqtools.model.oddities import oddities
 from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 
 Saved = Model | str | os.PathLike[str]
 
 
+@scalable
 def segment(
     data: Any,
     *,

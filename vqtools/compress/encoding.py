@@ -1,6 +1,6 @@
 """The one pass over all rows: it gives their codes, and the exam's true answers."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from vqtools.engine.kernel_step import aligned
 from vqtools.engine.routing import step_for
 from vqtools.engine.rows import Doubles, Labels, Rows
 from vqtools.native.target import current_target
-from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.executor import spread
+from vqtools.runtime.parallel import spans
+from vqtools.runtime.workspace import empty
 
 
 class Encoded(NamedTuple):
@@ -35,20 +37,25 @@ class Block(NamedTuple):
 
 def encode_rows(vectors: Vectors, codec: Codec, shape: Shape, exam: Exam) -> Encoded:
     count, levels = len(vectors), np.empty(0)
-    codes = np.empty((count, shape.subspaces + shape.corrects), np.uint8)
-    lists, biases = np.empty(count if shape.lists else 0, np.int32), np.empty(count, np.float32)
+    codes, biases = (
+        empty((count, shape.subspaces + shape.corrects), np.uint8),
+        empty(count, np.float32),
+    )
+    lists = empty(count if shape.lists else 0, np.int32)
 
-    def encode_span(span: tuple[int, int]) -> tuple[Pairs, float, float]:
+    def encode_span(span: tuple[int, int]) -> tuple[Block, Pairs, float]:
+        block = vectors.read_centred(slice(*span), codec.middle, codec.unit)
+        length = block[:, -1].sum(dtype=np.float64)
+        return encode_block(codec, block), exam.screen(block, span[0]), length
+
+    def take(span: tuple[int, int], result: tuple[Block, Pairs, float]) -> tuple[Any, ...]:
         some = slice(*span)
-        block = vectors.read_centred(some, codec.middle, codec.unit)
-        codes[some, : shape.subspaces], lists[some], biases[some], error = encode_block(
-            codec, block
-        )
-        return exam.screen(block, span[0]), error, block[:, -1].sum(dtype=np.float64)
+        codes[some, : shape.subspaces], lists[some], biases[some], error = result[0]
+        return error, *result[1:]
 
     # Blocks are not a power of two long, or their columns would share cache lines.
     size = 64 * (min(max(2**15 // vectors.dimensions, 16), 128) | 1)
-    found, errors, lengths = zip(*run(encode_span, spans(count, size)), strict=True)
+    errors, found, lengths = zip(*spread(encode_span, spans(count, size), take), strict=True)
     exam.settle(list(found))
     if shape.corrects:
         levels = levels_of(biases[:: 1 + count // 2**17])

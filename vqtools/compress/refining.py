@@ -13,6 +13,7 @@ from vqtools.engine.lloyd import begin
 from vqtools.engine.routing import step_for
 from vqtools.engine.rows import Doubles, Rows
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import empty
 
 _BATCH, _VARIMAX_ROUNDS, _ROUNDS, _MOMENTUM = 8192, 12, 24, 0.9
 _HOPELESS = 1.05  # Times the error with no turn, after a quarter of the rounds.
@@ -92,7 +93,7 @@ def _nearest_rotation(matrix: Floats, fallback: Floats) -> Floats:
 
 def multiplied(points: Floats, turn: Floats) -> Floats:
     """`points @ turn`, on all threads."""
-    turned = np.empty((len(points), turn.shape[1]), np.float32)
+    turned = empty((len(points), turn.shape[1]), np.float32)
     run(lambda s: np.matmul(points[slice(*s)], turn, out=turned[slice(*s)]), _parts(points))
     return turned
 

@@ -10,6 +10,7 @@ from vqtools.compress.vectors import Floats, Vectors
 from vqtools.engine.rows import Doubles, Indices
 from vqtools.errors import InputError
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import empty
 
 _ROWS_IN_A_LIST = 40
 _SMALLEST_SPREAD = 1e-15
@@ -36,7 +37,7 @@ def draw_sample(vectors: Vectors, shape: Shape, rng: np.random.Generator) -> tup
     numbers = rng.choice(count, min(held_out + wanted, count), replace=False)
     queries, numbers = numbers[:held_out], numbers[held_out:]
     middle, unit = _frame(vectors, numbers[:2048])
-    points = np.empty((len(numbers), vectors.dimensions + 1), np.float32)
+    points = empty((len(numbers), vectors.dimensions + 1), np.float32)
 
     def read(span: tuple[int, int]) -> None:
         points[slice(*span)] = vectors.read_centred(numbers[slice(*span)], middle, unit)

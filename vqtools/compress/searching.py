@@ -15,6 +15,7 @@ from vqtools.errors import InputError, reading, require
 from vqtools.native.faiss_library import load_faiss, one_thread
 from vqtools.runtime import progress
 from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 from vqtools.runtime.memory import machine_memory
 from vqtools.runtime.parallel import run, spans
 
@@ -56,6 +57,7 @@ class Found(NamedTuple):
     screened: Indices  # The best rows before any re-ranking.
 
 
+@scalable
 def search_index(
     index: Any,
     queries: Any,

@@ -28,10 +28,12 @@ from vqtools.errors import InputError, require
 from vqtools.native.faiss_library import one_thread
 from vqtools.runtime import progress
 from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 
 _COVERED = 0.99  # Of true neighbours, the share that lies in the lists that a search looks in.
 
 
+@scalable
 def compress_vectors(
     data: Any,
     bytes: int | None = None,

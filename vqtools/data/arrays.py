@@ -1,5 +1,6 @@
 """Readers for bare arrays. They map the file where its format allows, and never unpickle."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.dataset import Reading, listed
 from vqtools.errors import InputError
+from vqtools.runtime.workspace import lacks_room
 
 
 def _read_npy(path: Path, options: Reading) -> NDArray[Any]:
@@ -17,7 +19,7 @@ def _read_npy(path: Path, options: Reading) -> NDArray[Any]:
 def _read_npz(path: Path, options: Reading) -> NDArray[Any]:
     with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
         if options.array in archive.files:
-            return archive[options.array]
+            return _member(archive, options.array)
         if options.array is not None:
             raise InputError(
                 f'{path} has no array "{options.array}". It has {listed(archive.files)}.'
@@ -25,16 +27,30 @@ def _read_npz(path: Path, options: Reading) -> NDArray[Any]:
         candidates = [name for name in archive.files if _is_matrix(archive, name)] or archive.files
         if len(candidates) != 1:
             raise InputError(f"{path} holds the arrays {listed(candidates)}. Choose with --array.")
-        return archive[candidates[0]]
+        return _member(archive, candidates[0])
+
+
+def _member(archive: Any, name: str) -> NDArray[Any]:
+    if not (room := lacks_room(archive.zip.getinfo(f"{name}.npy").file_size)):
+        return archive[name]
+    with archive.zip.open(f"{name}.npy") as member, room.file(shared=True) as file:
+        shape, is_by_column, dtype = _header(member)
+        if dtype.hasobject:
+            return archive[name]  # Which refuses it.
+        shutil.copyfileobj(member, file)
+        return np.ndarray(shape, dtype, room.map(file), order="F" if is_by_column else "C")
+
+
+def _header(file: Any) -> Any:
+    form = np.lib.format
+    is_first_version = form.read_magic(file) == (1, 0)
+    return (form.read_array_header_1_0 if is_first_version else form.read_array_header_2_0)(file)
 
 
 def _is_matrix(archive: Any, name: str) -> bool:
     """Judged from the header, since the array may be large, or pickled."""
-    form = np.lib.format
     with archive.zip.open(f"{name}.npy") as file:
-        is_first_version = form.read_magic(file) == (1, 0)
-        read = form.read_array_header_1_0 if is_first_version else form.read_array_header_2_0
-        shape, _, dtype = read(file)
+        shape, _, dtype = _header(file)
     return len(shape) == 2 and dtype.kind in "fiub"
 
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from vqtools.engine.stack import some_rows
 from vqtools.errors import require
 
 
@@ -62,6 +65,18 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.table if self.array is None else self.array)
 
+    def shards_of(self, rows: NDArray[Any]) -> tuple[list[str], NDArray[Any], NDArray[Any]]:
+        """The shards' names within their folder; and each row's shard, and its number there."""
+        paths = [path.absolute() for path, _ in self.shards]
+        folder = os.path.commonpath([path.parent for path in paths])
+        starts = np.cumsum([0, *(count for _, count in self.shards)])
+        numbers = starts.searchsorted(rows, "right") - 1
+        return [str(path.relative_to(folder)) for path in paths], numbers, rows - starts[numbers]
+
+    def portable(self) -> Dataset:
+        """For a worker, which need not know where rows came from."""
+        return replace(self, shards=(), place=_row_number)
+
     def cell(self, row: int, column: str) -> str:
         """Names a cell, to start an error message."""
         return f'{self.name}, {self.place(row)}, column "{column}"'
@@ -76,18 +91,21 @@ class Dataset:
 
     def typed(self, column: str, rows: NDArray[Any]) -> list[str]:
         """Some cells, as short text for a message."""
+        from vqtools.data.staging import rows_of
         from vqtools.data.tables import own_name
 
-        cells = self.table[own_name(self, column)].take(rows).to_pylist()
+        cells = rows_of(self.table.select([own_name(self, column)]), rows).column(0).to_pylist()
         return ["" if cell is None else str(cell).strip()[:60] for cell in cells]
 
     def take(self, rows: slice | NDArray[Any]) -> Dataset:
         """Some of the rows. Messages still name them by their first place."""
         table = self.table
         if table is not None:
-            table = table[rows] if isinstance(rows, slice) else table.take(rows)
+            from vqtools.data.staging import rows_of
+
+            table = table[rows] if isinstance(rows, slice) else rows_of(table, rows)
         numbers = range(len(self))[rows] if isinstance(rows, slice) else rows
-        array = None if self.array is None else self.array[rows]
+        array = None if self.array is None else some_rows(self.array, rows)
         return replace(self, array=array, table=table, place=lambda n: self.place(numbers[n]))
 
 

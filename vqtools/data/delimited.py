@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -24,7 +26,8 @@ from vqtools.data.header import (
     is_number,
     say_passed_over,
 )
-from vqtools.data.textfile import as_utf8
+from vqtools.data.staging import rows_of, staged
+from vqtools.data.textfile import Text, as_utf8
 from vqtools.errors import EmptyError, InputError
 
 _HEAD_ROWS = 60
@@ -33,20 +36,17 @@ _HEAD_ROWS = 60
 def read_delimited(path: Path, options: Reading) -> Dataset:
     content, delimiter, head, layout = _survey(path, options.encoding)
 
-    def records() -> Iterator[tuple[int, list[str]]]:
-        return islice(_records(content, delimiter), layout.first_row, None)
-
     try:
         table = _parse(content, delimiter, head[layout.first_row][0] - 1, layout.names)
     except pa.ArrowInvalid:
-        for line, cells in records():
+        for line, cells in islice(_records(content, delimiter), layout.first_row, None):
             if len(cells) != len(layout.names):
                 raise InputError(
                     f"{path}, line {line}: the table has {len(layout.names)} columns, but this "
                     f"line has {len(cells)}. Fix or remove that line."
                 ) from None
         raise
-    if b'"' in content and table.num_rows and "\n" in table.columns[-1][-1].as_py():
+    if content.find(b'"') >= 0 and table.num_rows and "\n" in table.columns[-1][-1].as_py():
         _refuse_open_quote(path, content, delimiter)
     table, spacers = _without_blank_rows(table)
     totals = count_totals(_as_rows(table[-LAST_ROWS:]), _as_rows(table[:FIRST_ROWS]), len(table))
@@ -62,14 +62,20 @@ def read_delimited(path: Path, options: Reading) -> Dataset:
         table=table[: len(table) - totals],
         has_header=layout.has_header,
         delimiter=delimiter,
-        place=lambda row: f"line {next(islice(records(), row, None))[0]}",
+        place=partial(_place, path, options.encoding),
     )
 
 
-def first_lines(path: Path, encoding: str | None) -> tuple[list[int], int]:
+def _place(path: Path, encoding: str | None, row: int) -> str:
+    """The file is read again, since keeping its text would double the memory."""
+    content, delimiter, _, layout = _survey(path, encoding)
+    return f"line {next(islice(_records(content, delimiter), layout.first_row + row, None))[0]}"
+
+
+def first_lines(path: Path, encoding: str | None) -> tuple[Sequence[int], int]:
     """The line on which each row starts, and how many of the last rows are totals."""
     content, delimiter, head, layout = _survey(path, encoding)
-    lines, last = [], deque[list[str]](maxlen=LAST_ROWS)
+    lines, last = array("q"), deque[list[str]](maxlen=LAST_ROWS)
     for line, cells in islice(_records(content, delimiter), layout.first_row, None):
         lines.append(line)
         last.append(cells)
@@ -83,7 +89,7 @@ def _as_rows(table: Any) -> list[tuple[str, ...]]:
 
 def _survey(
     path: Path, encoding: str | None
-) -> tuple[bytes, str, list[tuple[int, list[str]]], Layout]:
+) -> tuple[Text, str, list[tuple[int, list[str]]], Layout]:
     """The text, its delimiter, its first few records, and their layout."""
     content = as_utf8(path, encoding)
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))
@@ -102,10 +108,10 @@ def _survey(
 
 
 def _records(
-    content: bytes, delimiter: str, strict: bool = False
+    content: Text, delimiter: str, strict: bool = False
 ) -> Iterator[tuple[int, list[str]]]:
     """The first line number and the cells of each row that is not blank."""
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", errors="ignore", newline="")
+    lines = io.TextIOWrapper(pa.BufferReader(content), "utf-8", errors="ignore", newline="")
     reader, line = (
         csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ", strict=strict),
         1,
@@ -116,7 +122,7 @@ def _records(
         line = reader.line_num + 1
 
 
-def _delimiter(content: bytes) -> str:
+def _delimiter(content: Text) -> str:
     """The one that cuts the most rows alike. A comma loses ties: it may be a decimal mark."""
 
     def merit(delimiter: str) -> int:
@@ -139,23 +145,31 @@ def _delimiter(content: bytes) -> str:
     return best if merits[best] else ","
 
 
-def _parse(content: bytes, delimiter: str, skipped_lines: int, names: list[str]) -> Any:
+def _parse(content: Text, delimiter: str, skipped_lines: int, names: list[str]) -> Any:
     def on_ragged_row(row: Any) -> str:
         return "error" if row.text.strip(f' \t"{delimiter}') else "skip"
 
-    return pyarrow.csv.read_csv(
+    arguments = (
         pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(skip_rows=skipped_lines, column_names=names, block_size=1 << 24),
+        pyarrow.csv.ReadOptions(
+            skip_rows=skipped_lines,
+            column_names=names,
+            block_size=1 << (24 if isinstance(content, bytes) else 21),
+        ),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,
-            newlines_in_values=b'"' in content,
+            newlines_in_values=content.find(b'"') >= 0,
             invalid_row_handler=on_ragged_row,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
+    if isinstance(content, bytes):
+        return staged([pyarrow.csv.read_csv(*arguments)])
+    with pyarrow.csv.open_csv(*arguments) as batches:
+        return staged(batches)
 
 
-def _refuse_open_quote(path: Path, content: bytes, delimiter: str) -> None:
+def _refuse_open_quote(path: Path, content: Text, delimiter: str) -> None:
     """A quote that never closes would swallow the rest of the file into one cell."""
     line = 0
     try:
@@ -177,6 +191,6 @@ def _without_blank_rows(table: Any) -> tuple[Any, Any]:
             blank = pc.and_(blank, is_blank(column))
     if not pc.any(blank).as_py():
         return table, ()
-    places, table = np.flatnonzero(blank), table.filter(pc.invert(blank))
+    places, table = np.flatnonzero(blank), rows_of(table, np.flatnonzero(pc.invert(blank)))
     places -= np.arange(len(places))
     return table, places[places < len(table)]

@@ -14,6 +14,7 @@ from vqtools.data.times import read_times
 from vqtools.engine.rows import Doubles, Labels
 from vqtools.errors import InputError
 from vqtools.runtime.parallel import run
+from vqtools.runtime.workspace import empty, stowed
 
 
 class Labelled(NamedTuple):
@@ -29,7 +30,9 @@ def labelled(cells: Any) -> Labelled:
     typed, codes = distinct_cells(cells)
     names, merged = distinct_cells(text_of(typed).fill_null(""))
     return Labelled(
-        names.to_pylist(), merged[codes], typed.take(np.unique(merged, return_index=True)[1])
+        names.to_pylist(),
+        stowed(merged[codes]),
+        typed.take(np.unique(merged, return_index=True)[1]),
     )
 
 
@@ -43,7 +46,7 @@ def encode(
     watched = {column.name: column for column in columns + constants}
     found: dict[str, Any] = read or _read(dataset, list(watched.values()))
     ends = np.cumsum([column.width for column in columns])
-    values = np.empty((len(dataset), ends[-1]), order="F")
+    values = empty((len(dataset), int(ends[-1])), order="F", shared=True)
     targets = {c.name: values[:, end - c.width : end] for c, end in zip(columns, ends, strict=True)}
 
     def encode_column(column: Column) -> tuple[Mask, Mask | None, Labels | None]:
@@ -60,10 +63,15 @@ def encode(
         rounding = 0 if float(column.fill).is_integer() else 1e-7 * abs(column.fill)
         return gaps, np.abs(cells - column.fill) > rounding, None
 
-    parts = dict(zip(watched, run(encode_column, list(watched.values())), strict=True))
-    gaps = {name: part[0] for name, part in parts.items() if part[0].any()}
-    novel = {name: mask for name, (_, mask, _) in parts.items() if mask is not None and mask.any()}
-    codes = {name: places for name, (_, _, places) in parts.items() if places is not None}
+    def notes_on(column: Column) -> list[Any]:
+        *masks, codes = encode_column(column)
+        notes = [mask if mask is not None and mask.any() else None for mask in masks]
+        return [note if note is None else stowed(note, shared=True) for note in (*notes, codes)]
+
+    gaps, novel, codes = (
+        {name: note for name, note in zip(watched, kind, strict=True) if note is not None}
+        for kind in zip(*run(notes_on, list(watched.values())), strict=True)
+    )
     is_empty = None
     if gaps.keys() >= targets.keys():
         is_empty = reduce(np.logical_and, (gaps[name] for name in targets))

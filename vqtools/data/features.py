@@ -18,6 +18,7 @@ from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.scaling import Scale, center_and_spread, sample_of, standardize
 from vqtools.data.text import TextStep, embed
 from vqtools.engine.rows import Doubles, Labels
+from vqtools.engine.stack import some_rows
 from vqtools.errors import InputError, naming, require
 
 Mask = NDArray[np.bool_]
@@ -90,8 +91,8 @@ class Encoded:
     cells: Cells
 
     def take(self, rows: slice | NDArray[Any]) -> Encoded:
-        values = self.values[rows]
-        points = values if self.points is self.values else self.points[rows]
+        values = some_rows(self.values, rows)
+        points = values if self.points is self.values else some_rows(self.points, rows)
         return Encoded(values, points, self.cells.take(rows))
 
 

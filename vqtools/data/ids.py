@@ -12,6 +12,7 @@ from vqtools.data.dataset import Dataset, Reading, distinct_names, listed, name_
 from vqtools.data.loading import load
 from vqtools.data.textfile import as_utf8
 from vqtools.errors import InputError, reading
+from vqtools.runtime.journal import identities, witness
 
 
 def with_ids(
@@ -20,6 +21,8 @@ def with_ids(
     """`dataset` with every column of `source` added to its table, and the name of the id column."""
     is_file = isinstance(source, str | os.PathLike)
     name = str(source) if is_file else "the list of ids"
+    if is_file:
+        witness(lambda: identities([Path(source)]))
     with reading(name, "ids"):
         table = _table(source, is_file, len(dataset), encoding)
     if len(table) != len(dataset):
@@ -41,7 +44,7 @@ def _table(source: Any, is_file: bool, count: int, encoding: str | None) -> Any:
     if suffix == ".npy":
         return pa.table({"id": np.load(source, allow_pickle=False)})
     if is_file and suffix in (".txt", ".ids", "") and Path(source).is_file():
-        lines = as_utf8(Path(source), encoding).splitlines()
+        lines = as_utf8(Path(source), encoding)[:].splitlines()
         while len(lines) > count and not lines[-1].strip():
             lines.pop()
         return pa.table({"id": pa.array(lines, pa.string())})

@@ -1,6 +1,9 @@
 """Reads JSON Lines."""
 
+import io
 import json
+from array import array
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,22 +11,43 @@ import pyarrow as pa
 import pyarrow.json
 
 from vqtools.data.dataset import Dataset, Reading
-from vqtools.data.textfile import as_utf8
+from vqtools.data.staging import staged
+from vqtools.data.textfile import Text, as_utf8
 from vqtools.errors import InputError, reading
+from vqtools.runtime.parallel import spans
 
 
 def read_json_lines(path: Path, options: Reading) -> Dataset:
-    content = as_utf8(path, options.encoding)
-    try:
-        table = _typed(content)
-    except pa.ArrowInvalid:  # A bad line, or a column of several types.
-        table = _line_by_line(path, content)
+    content, tables, start = as_utf8(path, options.encoding), list[Any](), 0
+    size = len(content) if isinstance(content, bytes) else 1 << 23
+    while start < len(content) or not tables:
+        stop = content.find(b"\n", start + size) + 1 or len(content)
+        try:
+            table = _typed(content[start:stop])
+        except pa.ArrowInvalid:  # A bad line, or a column of several types.
+            table = _line_by_line(path, content, start, stop)
+        tables.append(staged([table]))
+        start = stop
+    table = _joined(tables)
+    return Dataset(
+        str(path), table=table, place=partial(_place, path, options.encoding, len(table))
+    )
 
-    def place(row: int) -> str:
-        lines = [number for number, line in enumerate(content.splitlines(), 1) if line.strip()]
-        return f"line {lines[row]}" if len(lines) == len(table) else f"row {row}"
 
-    return Dataset(str(path), table=table, place=place)
+def _place(path: Path, encoding: str | None, count: int, row: int) -> str:
+    lines = io.BufferedReader(pa.BufferReader(as_utf8(path, encoding)))
+    numbers = array("q", (number for number, line in enumerate(lines, 1) if line.strip()))
+    return f"line {numbers[row]}" if len(numbers) == count else f"row {row}"
+
+
+def _joined(tables: list[Any]) -> Any:
+    """A column that is text in one part of the file is text in all."""
+    texts = {f.name for table in tables for f in table.schema if f.type == pa.string()}
+    schemas = (
+        pa.schema([f.with_type(pa.string()) if f.name in texts else f for f in table.schema])
+        for table in tables
+    )
+    return pa.concat_tables(list(map(pa.Table.cast, tables, schemas)), promote_options="permissive")
 
 
 def _typed(content: bytes) -> Any:
@@ -39,9 +63,10 @@ def _typed(content: bytes) -> Any:
     return parse(pa.schema(dates)).select(table.column_names) if dates else table
 
 
-def _line_by_line(path: Path, content: bytes) -> Any:
+def _line_by_line(path: Path, content: Text, start: int, stop: int) -> Any:
     records = []
-    for number, line in enumerate(content.splitlines(), 1):
+    earlier = sum(content[slice(*span)].count(b"\n") for span in spans(start, 1 << 23))
+    for number, line in enumerate(content[start:stop].splitlines(), 1 + earlier):
         if line.strip():
             with reading(f"{path}, line {number}", "JSON"):
                 records.append(json.loads(line))

@@ -4,7 +4,8 @@ import glob
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -16,11 +17,16 @@ from vqtools.data.arrays import ARRAY_READERS
 from vqtools.data.dataset import Dataset, Reading, name_key
 from vqtools.data.textfile import is_packed, kind_of
 from vqtools.engine.rows import as_matrix
+from vqtools.engine.stack import stacked
 from vqtools.errors import EmptyError, InputError, naming, reading, require
 from vqtools.runtime import progress
+from vqtools.runtime.jobs import announce
+from vqtools.runtime.mapping import allow_many_files
 from vqtools.runtime.outputs import check_outputs
+from vqtools.runtime.workspace import for_workers
 
-_BINARY_SUFFIXES = (".parquet", ".pq", ".xlsx")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+_BINARY_SUFFIXES = (*_PARQUET_SUFFIXES, ".xlsx")
 _TABLE_SUFFIXES = (".csv", ".tsv", *_BINARY_SUFFIXES, ".jsonl", ".ndjson")
 _LOOSE_SUFFIXES = (".txt", ".data", ".dat")  # Read when named, but not picked from a folder.
 
@@ -84,10 +90,27 @@ def _shards_in(folder: Path) -> list[Path]:
 
 
 def _read_all(files: list[Path], name: str, options: Reading) -> Dataset:
+    if len(files) > 100:
+        allow_many_files()
+    announce(files)
+    packed = [path for path in files if path.suffix.lower() in _PARQUET_SUFFIXES]
+    if not (packed := [path for path in packed if path.is_file() and path.stat().st_size]):
+        return _read_each(files, name, options, lambda path: None)
+    from vqtools.data.parquet import glance, read_parquet
+
+    if len(packed) > 1:  # A shard that does not fit is named before any is decoded.
+        with suppress(EmptyError):
+            _read_each(packed, name, options, glance)
+    return _read_each(files, name, options, read_parquet(packed).get)
+
+
+def _read_each(
+    files: list[Path], name: str, options: Reading, table_of: Callable[[Path], Any]
+) -> Dataset:
     shards: dict[Path, Dataset] = {}
     for path in files:
         try:
-            shards[path] = _read(path, options)
+            shards[path] = _read(path, options, table_of)
         except EmptyError:
             if path == files[-1] and not shards:
                 raise
@@ -95,7 +118,7 @@ def _read_all(files: list[Path], name: str, options: Reading) -> Dataset:
     return replace(_join(list(shards.values()), name), shards=counts)
 
 
-def _read(path: Path, options: Reading) -> Dataset:
+def _read(path: Path, options: Reading, table_of: Callable[[Path], Any]) -> Dataset:
     suffix = kind_of(path)
     if is_packed(path) and suffix in (*ARRAY_READERS, *_BINARY_SUFFIXES):
         raise InputError(f"{path}: only text is read compressed. Unpack it first.")
@@ -107,7 +130,7 @@ def _read(path: Path, options: Reading) -> Dataset:
         if suffix in _TABLE_SUFFIXES + _LOOSE_SUFFIXES:
             from vqtools.data.tables import read_table
 
-            return read_table(path, options)
+            return read_table(path, options, table_of(path))
     known = " ".join((*ARRAY_READERS, *_TABLE_SUFFIXES, *_LOOSE_SUFFIXES))
     raise InputError(f"{path}: the name does not say what kind of data this is. Known: {known}.")
 
@@ -121,7 +144,8 @@ def _bare(array: Any, name: str, options: Reading) -> Dataset:
     )
     is_one_column = getattr(array, "ndim", 2) == 1
     with naming(name):
-        return Dataset(name, as_matrix(np.asanyarray(array)[:, None] if is_one_column else array))
+        matrix = as_matrix(np.asanyarray(array)[:, None] if is_one_column else array)
+    return Dataset(name, for_workers(matrix))
 
 
 def _join(shards: list[Dataset], name: str) -> Dataset:
@@ -143,7 +167,7 @@ def _join(shards: list[Dataset], name: str) -> Dataset:
 
     joined = replace(first, name=name, place=place)
     if first.array is not None:
-        joined = replace(joined, array=np.concatenate([shard.array for shard in shards]))
+        joined = replace(joined, array=stacked([shard.array for shard in shards]))
     if first.table is not None:
         import pyarrow as pa
 

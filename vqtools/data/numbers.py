@@ -10,6 +10,7 @@ from vqtools.data.dataset import Dataset
 from vqtools.engine.rows import LARGEST_VALUE, Doubles, Labels
 from vqtools.errors import InputError
 from vqtools.runtime.parallel import run
+from vqtools.runtime.workspace import empty, stowed
 
 _SPELLINGS = "na n/a n.a. <na> nan nat null none \\n - -- – — ? ."
 _ERRORS = "#n/a #div/0! #value! #ref! #num! #name? #null!"  # Of a spreadsheet.
@@ -88,7 +89,9 @@ def _readings(dataset: Dataset, name: str, required: bool) -> dict[str | None, D
     text = _bare(distinct)
     fits = {mark: pc.match_substring_regex(text, form) for mark, form in _FORMS.items()}
     readings = {
-        mark: _parse(text, mark)[codes] for mark, fit in fits.items() if not _count(pc.invert(fit))
+        mark: stowed(_parse(text, mark)[codes])
+        for mark, fit in fits.items()
+        if not _count(pc.invert(fit))
     }
     if len(readings) == 2 and np.array_equal(readings["."], readings[","], equal_nan=True):
         return {None: readings["."]}
@@ -166,7 +169,15 @@ def _parse(text: Any, mark: str) -> Doubles:
 
 
 def _doubles(column: Any) -> Doubles:
-    return np.asarray(column.cast(pa.float64(), safe=False))
+    chunks = getattr(column, "chunks", [column])
+    if len(chunks) == 1:
+        values = np.asarray(chunks[0].cast(pa.float64(), safe=False))
+        return values if column.type == pa.float64() and not column.null_count else stowed(values)
+    values, start = empty(len(column)), 0
+    for chunk in chunks:
+        values[start : start + len(chunk)] = chunk.cast(pa.float64(), safe=False)
+        start += len(chunk)
+    return values
 
 
 def _not_a_number(dataset: Dataset, row: int, name: str, cause: str, required: bool) -> InputError:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,21 +20,24 @@ _BATCH_ROWS = 1 << 15  # Small enough for Ctrl-C to be felt at once.
 
 def write_rows(path: Path, dataset: Dataset, results: dict[str, Any], only: Any = None) -> None:
     """One row for each input row, or for `only` some: its number, its own cells, the results."""
-    rows = np.arange(len(dataset)) if only is None else np.flatnonzero(only)
-    if only is not None:
-        dataset, results = dataset.take(rows), {name: a[rows] for name, a in results.items()}
-    columns: dict[str, Any] = {"row": rows}
-    own = [] if dataset.table is None else dataset.table.column_names
+    added = ("row", *results, *("shard", "shard_row") * (len(dataset.shards) > 1))
+    own, names = [] if dataset.table is None else dataset.table.column_names, list[str]()
     for name in own:
         renamed = name
-        while (
-            renamed.lower() in ("row", *results)
-            or (renamed != name and renamed in own)
-            or renamed in columns
-        ):
+        while renamed.lower() in added or (renamed != name and renamed in own) or renamed in names:
             renamed = f"input_{renamed}"
-        columns[renamed] = dataset.table[name]
-    write_table(path, columns | results)
+        names.append(renamed)
+
+    def part(span: tuple[int, int]) -> dict[str, Any]:
+        some, rows = slice(*span), np.arange(*span)
+        cells = dict(zip(names, dataset.table[some].columns if own else (), strict=True))
+        columns = {"row": rows} | cells | {name: values[some] for name, values in results.items()}
+        if len(dataset.shards) > 1:
+            shards, numbers, places = dataset.shards_of(rows)
+            columns |= {"shard": pa.array(shards).take(numbers), "shard_row": places}
+        return columns if only is None else _table(columns).filter(only[some])
+
+    write_parts(path, map(part, spans(len(dataset), 8 * _BATCH_ROWS)), len(dataset))
 
 
 def write_table(path: Path, columns: dict[str, Any]) -> None:
@@ -46,11 +49,11 @@ def write_records(path: Path, records: list[dict[str, Any]]) -> None:
     write_table(path, {name: [record[name] for record in records] for name in records[0]})
 
 
-def write_parts(path: Path, parts: Iterable[dict[str, Any]]) -> None:
-    """One table, from one or more parts that are made as they are needed."""
+def write_parts(path: Path, parts: Iterable[dict[str, Any]], rows: int = 0) -> None:
+    """One table of about so many `rows`, from parts that are made as they are needed."""
     write = {".csv": _write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
     with progress.stage("Writing"), atomic_write(path) as file:
-        tables = map(_table, parts)
+        tables = _counted(map(_table, parts), rows)
         first = next(tables)
         write[path.suffix.lower()](first.schema, chain([first], tables), file)
 
@@ -63,12 +66,17 @@ def _table(columns: dict[str, Any]) -> Any:
     )
 
 
+def _counted(tables: Iterable[Any], rows: int) -> Iterator[Any]:
+    report, done = progress.reporter(), 0
+    for table in tables:
+        yield table
+        report(done := done + len(table), rows)
+
+
 def _batches(tables: Iterable[Any], size: int = _BATCH_ROWS) -> Any:
-    report = progress.reporter()
     for table in tables:
         for start in range(0, len(table), size):
             yield table.slice(start, size)
-            report(start, len(table))
 
 
 def _write_parquet(schema: Any, tables: Iterable[Any], file: BinaryIO) -> None:

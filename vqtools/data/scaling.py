@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from vqtools.engine.rows import LARGEST_VALUE, Doubles, Rows, unit_length
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import empty
 
 Scale = Literal["auto", "standard", "robust", "minmax", "l2", "none"]
 
@@ -81,7 +82,7 @@ def standardize(
     """`(values - center) / spread`. A value that is not finite is refused by its row."""
     rows, size = Rows.of(values), min(1 + 2**16 // len(center), len(values))
     order: Literal["C", "F"] = "F" if values.strides[0] < values.strides[1] else "C"
-    points = np.empty(values.shape, np.float32, order)
+    points = empty(values.shape, np.float32, order, shared=True)
     # float32 values gain nothing from wider arithmetic, if the scale is well inside its range.
     is_narrow = values.dtype == np.float32 and 1e-20 < spread.min() <= spread.max() < 1e20
     # Written out for a whole chunk, so that NumPy's inner loops are long.

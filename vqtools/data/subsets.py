@@ -1,8 +1,8 @@
 """Writes some of a data set's rows in its own format, shard for shard, with no cell changed."""
 
-import io
 import os
 import zipfile
+from itertools import chain, compress, repeat
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.loading import files_of
-from vqtools.data.textfile import is_packed, kind_of, packed_like, read_text
+from vqtools.data.textfile import copying, is_packed, kind_of
 from vqtools.errors import InputError, reading, require
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
@@ -92,23 +92,28 @@ def _write_npz(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> No
 def _write_parquet(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
     from pyarrow.parquet import ParquetFile, ParquetWriter
 
-    with ParquetFile(source) as given:
+    with ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as given:
         codec = given.metadata.row_group(0).column(0).compression.replace("UNCOMPRESSED", "NONE")
         with ParquetWriter(
             file, given.schema_arrow, compression=codec.removesuffix("_RAW")
         ) as writer:
-            for group in range(given.num_row_groups):
-                rows = given.read_row_group(group)
-                writer.write_table(rows.filter(keep[: len(rows)]))
+            size = max(given.metadata.row_group(0).total_byte_size, 1)
+            for rows in given.iter_batches(
+                1 + 2**25 * given.metadata.row_group(0).num_rows // size
+            ):
+                writer.write(rows.filter(keep[: len(rows)]))
                 keep = keep[len(rows) :]
 
 
 def _write_json_lines(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
-    lines, encoding = _lines(source, options)
-    starts = [number for number, line in enumerate(lines) if line.strip("\ufeff \t\r\n")]
-    if len(starts) != len(keep):
+    with copying(source, file, options.encoding) as (lines, out):
+        row = -1
+        for line in lines:
+            row += bool(line.strip("\ufeff \t\r\n"))
+            if row < 0 or (row < len(keep) and keep[row]):
+                out.write(line)
+    if row + 1 != len(keep):
         raise InputError(f"{source}: its objects are not one to a line, so they can't be copied.")
-    file.write(packed_like(source, _kept_text(lines, starts, keep).encode(encoding)))
 
 
 def _write_delimited(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
@@ -118,20 +123,11 @@ def _write_delimited(source: Path, keep: Mask, file: BinaryIO, options: Reading)
     starts, totals = first_lines(source, options.encoding)
     if len(starts) - totals != len(keep):
         raise InputError(f"{source}: its quotes leave it unclear where rows end.")
-    lines, encoding = _lines(source, options)
-    text = _kept_text(lines, [line - 1 for line in starts], np.pad(keep, (0, totals)))
-    file.write(packed_like(source, text.encode(encoding)))
-
-
-def _lines(source: Path, options: Reading) -> tuple[list[str], str]:
-    text, encoding = read_text(source, options.encoding)
-    return io.StringIO(text, newline="").readlines(), encoding
-
-
-def _kept_text(lines: list[str], starts: list[int], keep: Mask) -> str:
-    """Each row runs from its start to the next. What comes before the first is kept."""
-    is_kept = np.repeat([True, *keep], np.diff([0, *starts, len(lines)]))
-    return "".join(line for line, wanted in zip(lines, is_kept, strict=True) if wanted)
+    # Each row runs from its start to the next. What comes before the first is kept.
+    wanted = np.concatenate([[True], keep, np.zeros(totals, bool)])
+    is_kept = wanted[:-1].repeat(np.diff(starts, prepend=1))
+    with copying(source, file, options.encoding) as (lines, out):
+        out.writelines(compress(lines, chain(is_kept, repeat(wanted[-1]))))
 
 
 def _write_workbook(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:

@@ -11,19 +11,19 @@ import pyarrow.compute as pc
 from vqtools.data.dataset import Dataset, Reading, distinct_names, listed, name_key
 from vqtools.data.delimited import read_delimited
 from vqtools.data.json_lines import column_of, read_json_lines
+from vqtools.data.staging import staged
 from vqtools.data.textfile import kind_of
 from vqtools.data.workbooks import read_workbook
+from vqtools.engine.stack import stacked
 from vqtools.errors import EmptyError, InputError, reading
+from vqtools.runtime.executor import client
 
 
-def read_table(path: Path, options: Reading) -> Dataset:
-    readers = {
-        ".parquet": _read_parquet,
-        ".pq": _read_parquet,
-        ".xlsx": read_workbook,
-        ".jsonl": read_json_lines,
-        ".ndjson": read_json_lines,
-    }
+def read_table(path: Path, options: Reading, table: Any = None) -> Dataset:
+    """`table` is the file's, if that has been read already."""
+    readers = {".xlsx": read_workbook, ".jsonl": read_json_lines, ".ndjson": read_json_lines}
+    if table is not None:
+        return _finish(Dataset(str(path), table=table), options)
     return _finish(readers.get(kind_of(path), read_delimited)(path, options), options)
 
 
@@ -39,6 +39,7 @@ def from_frame(frame: Any, name: str, options: Reading) -> Dataset:
             table = pa.table(columns, list(map(str, frame.columns)))
         else:
             table = pa.table(frame)
+        table = staged([table]) if client() is not None else table
         has_header = not (is_pandas and frame.columns.dtype.kind == "i")
         return _finish(Dataset(name, table=table, has_header=has_header), options)
 
@@ -90,13 +91,6 @@ def cells_as_text(dataset: Dataset, name: str) -> Any:
         return dataset.table[name].cast(pa.large_string())
 
 
-def _read_parquet(path: Path, options: Reading) -> Dataset:
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(path) as file:
-        return Dataset(str(path), table=file.read())
-
-
 def _finish(dataset: Dataset, options: Reading) -> Dataset:
     """Take out the vector column, if there is one to use."""
     if not dataset.table.num_rows:
@@ -140,19 +134,20 @@ def _vectors(dataset: Dataset, name: str) -> Any:
     column = dataset.table[name]
     if not _holds_vectors(column):
         raise InputError(f'{dataset.name}: the column "{name}" does not hold lists of numbers.')
-    if _is_text(column):
-        column = pc.split_pattern_regex(pc.utf8_trim(column, "[] \t\r\n"), r"[\s,]+")
-    lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-    for row in ((lengths != lengths[0]) | (lengths == 0)).nonzero()[0][:1]:
-        cause = (
-            f"has {lengths[row]} values, but the first has {lengths[0]}"
-            if lengths[row]
-            else "is missing"
-        )
-        raise InputError(f"{dataset.cell(row, name)}: the vector {cause}.")
-    values = pc.list_flatten(column)
-    return (
-        (values.cast(pa.float64()) if _is_text(values) else values)
-        .to_numpy()
-        .reshape(len(column), -1)
-    )
+    parts, start, width = [], 0, None
+    for cells in filter(len, column.chunks):
+        if _is_text(cells):
+            cells = pc.split_pattern_regex(pc.utf8_trim(cells, "[] \t\r\n"), r"[\s,]+")
+        lengths = pc.list_value_length(cells).fill_null(0).to_numpy()
+        width = width or lengths[0]
+        for row in ((lengths != width) | (lengths == 0)).nonzero()[0][:1]:
+            cause = f"has {lengths[row]} values, but the first has {width}"
+            raise InputError(
+                f"{dataset.cell(start + row, name)}: the vector "
+                f"{cause if lengths[row] else 'is missing'}."
+            )
+        values, start = pc.list_flatten(cells), start + len(cells)
+        if _is_text(values):
+            values = staged([pa.table({name: values.cast(pa.float64())})])[name].chunk(0)
+        parts.append(values.to_numpy(zero_copy_only=False).reshape(len(cells), -1))
+    return stacked(parts)

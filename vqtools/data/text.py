@@ -15,7 +15,9 @@ from vqtools.data import ngrams
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.errors import InputError, reading
 from vqtools.runtime import progress
+from vqtools.runtime.journal import witness
 from vqtools.runtime.parallel import spans, thread_count
+from vqtools.runtime.workspace import stowed
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,9 @@ class TextStep:
         name, texts = _texts(dataset, self.column)
         with progress.stage("Embedding"):
             if self.encoder:
-                return replace(dataset, text_column=name, array=_encode(texts, self.encoder))
+                vectors = _encode(texts, self.encoder)
+                witness(lambda: vectors)  # The encoder's files may have changed.
+                return replace(dataset, text_column=name, array=stowed(vectors, shared=True))
             weights = np.frombuffer(zlib.decompress(base64.b64decode(self.rarities)), np.uint8)
             return _weighed(dataset, name, ngrams.count_grams(texts), weights)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.errors import InputError
+from vqtools.runtime.workspace import empty
 
 
 def vectors_of(dataset: Dataset, options: Reading) -> NDArray[Any]:
@@ -28,4 +29,6 @@ def vectors_of(dataset: Dataset, options: Reading) -> NDArray[Any]:
     for name, values in numbers.items():
         for row in np.flatnonzero(np.isnan(values))[:1]:
             raise InputError(f"{dataset.cell(row, name)}: the value is missing.")
-    return np.column_stack(list(numbers.values()))
+    return np.stack(
+        list(numbers.values()), axis=1, out=empty((len(dataset), len(numbers)), shared=True)
+    )

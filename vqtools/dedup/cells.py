@@ -1,9 +1,10 @@
 """Many small clusters. faiss compares each one's rows with the rows in and around it."""
 
 import math
-from functools import lru_cache, partial
+from dataclasses import astuple
+from functools import cache, lru_cache, partial
 from threading import get_ident
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,11 @@ from vqtools.engine.seeding import plus_plus
 from vqtools.engine.two_level import ITERATIONS, two_level
 from vqtools.native.faiss_library import load_faiss, one_thread
 from vqtools.native.target import MOST_LANES, current_target
+from vqtools.runtime.executor import spread
+from vqtools.runtime.journal import current as journal
+from vqtools.runtime.journal import digest_of, remembered
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import empty, full
 
 _SIDE = 512  # Of a block, whose distances then stay in the cache.
 _MOST_VISITS = 12_000_000  # Of rows to clusters, held at once.
@@ -40,8 +45,10 @@ class Cells:
         codes, self.count = self._centroids.astype(np.int8), len(self._centroids)
         norms = np.square(self._centroids).sum(axis=1)
         self._tiles = packed(codes.view(np.int32), norms, np.arange(self.count, dtype=np.int32))
-        self.homes = np.zeros(len(matcher.base.heads), np.int32)
-        self.homes[base] = self._nearest(matcher.base.heads, base, 1)[:, 0]
+        self.homes = full(len(matcher.base.heads), 0, np.int32)
+        (self.homes[base],) = remembered(
+            (self._centroids, base), lambda: [self._nearest(matcher.base.heads, base, 1)[:, 0]]
+        )
 
     def search(self, queries: Numbers, base: Numbers, wanted: Wanted, probes: int) -> Matches:
         """Compare each query with the base rows in that many of its nearest clusters."""
@@ -56,11 +63,11 @@ class Cells:
         found = self._visit(base, base, matcher.rule(wanted, both_ways=True), probes)
         is_reversed = keys[found.pairs[:, 0]] < keys[found.pairs[:, 1]]
         pairs = np.where(is_reversed[:, None], found.pairs[:, ::-1], found.pairs)
-        is_new, full = keys[pairs[:, 0]] >= keys[rows[0]], found.full
+        is_new, stopped = keys[pairs[:, 0]] >= keys[rows[0]], found.full
         return Matches(
             pairs[is_new],
             found.distances[is_new],
-            full[keys[full] >= keys[rows[0]]],
+            stopped[keys[stopped] >= keys[rows[0]]],
             found.compared,
         )
 
@@ -82,31 +89,42 @@ class Cells:
         return np.concatenate(run(rank, spans(len(queries), 256)))
 
     def _visit(self, queries: Numbers, base: Numbers, rule: Rule, probes: int) -> Matches:
-        residents = _by_cell(self.homes[base, None], base, self.count)
+        matcher = self._matcher
+        residents = cache(lambda: _by_cell(self.homes[base, None], base, self.count))
 
         def visit(guests: Numbers) -> Matches:
-            if probes == 1 and self._matcher.is_one_set:
+            if probes == 1 and matcher.is_one_set:
                 visitors = _by_cell(self.homes[guests, None], guests, self.count)
             else:
-                heads = self._matcher.queries.heads
-                visitors = _by_cell(self._nearest(heads, guests, probes), guests, self.count)
-            compare = partial(_compare, self._matcher, rule, visitors, residents)
-            return Matches.joined(run(compare, spans(self.count, min(1 + self.count // 16, 32))))
+                nearest = self._nearest(matcher.queries.heads, guests, probes)
+                visitors = _by_cell(nearest, guests, self.count)
+                del nearest
+            runs = spans(self.count, min(1 + self.count // 16, 32))
+            parts = [(visitors.part(*cells), residents().part(*cells)) for cells in runs]
+            return Matches.joined(spread(partial(_compare, matcher, rule), parts))
 
+        search = self._centroids, digest_of(base) if journal() else None, astuple(rule), probes
         parts = np.array_split(queries, 1 + len(queries) * probes // _MOST_VISITS)
-        return Matches.joined([visit(part) for part in parts])
+        return Matches.joined([Matches.remembered((search, p), partial(visit, p)) for p in parts])
 
     def _nearest(self, heads: NDArray[np.int32], rows: Numbers, count: int) -> Numbers:
-        nearest = np.empty((len(rows), count), np.int32)
+        nearest, tiles = empty((len(rows), count), np.int32), self._tiles
+        narrow = np.min_scalar_type(-self.count - 1)  # A spare probe is -1.
 
-        def probe(span: tuple[int, int]) -> None:
-            four = np.empty((heads.shape[1], 4), np.int32)
-            found = np.empty((4, len(self._tiles) * current_target().tile), np.float32)
-            MODULE.load().probe(
-                heads, rows[slice(*span)], self._tiles, four, found, nearest[slice(*span)]
+        def probe(part: tuple[int, Numbers]) -> Any:
+            four, cells = (
+                np.empty((heads.shape[1], 4), np.int32),
+                np.empty((len(part[1]), count), np.int32),
             )
+            found = np.empty((4, len(tiles) * current_target().tile), np.float32)
+            MODULE.load().probe(heads, part[1], tiles, four, found, cells)
+            return cells.astype(narrow)
 
-        run(probe, spans(len(rows), 2048))
+        def take(part: tuple[int, Numbers], cells: Any) -> None:
+            nearest[part[0] : part[0] + len(cells)] = cells
+
+        parts = [(start, rows[start:stop]) for start, stop in spans(len(rows), 2048)]
+        spread(probe, parts, take, far=len(rows) * self.count > 1e8)
         return nearest
 
 
@@ -120,22 +138,24 @@ class _ByCell(NamedTuple):
     starts: list[int]
     rows: Numbers
 
+    def part(self, first: int, stop: int) -> "_ByCell":
+        starts = self.starts[first : stop + 1]
+        return _ByCell([at - starts[0] for at in starts], self.rows[starts[0] : starts[-1]])
+
 
 def _by_cell(cells: Numbers, rows: Numbers, count: int) -> _ByCell:
     """`cells` has some for each row."""
-    starts, listed = np.zeros(count + 2, np.int64), np.empty(cells.size, np.int32)
+    starts, listed = np.zeros(count + 2, np.int64), empty(cells.size, np.int32)
     MODULE.load().invert(cells, rows, starts, listed)
     return _ByCell(starts.tolist(), listed)
 
 
-def _compare(
-    matcher: Matcher, rule: Rule, visitors: _ByCell, residents: _ByCell, cells: tuple[int, int]
-) -> Matches:
+def _compare(matcher: Matcher, rule: Rule, cells: tuple[_ByCell, _ByCell]) -> Matches:
+    visitors, residents = cells
     faiss, native, head = load_faiss(), MODULE.load(), matcher.coder.head
     distances, mine, theirs = _buffers(get_ident(), head)
     pointers = [faiss.swig_ptr(array) for array in (mine, theirs, distances)]
-    first = visitors.starts[cells[0]]
-    search = Search(matcher, rule, visitors.rows[first : visitors.starts[cells[1]]])
+    search = Search(matcher, rule, visitors.rows)
 
     def block(places: Numbers, queries: Numbers, start: int, stop: int) -> int:
         rows = residents.rows[start:stop]
@@ -145,11 +165,11 @@ def _compare(
         return native.sift(*search.context, places, queries, rows, distances)
 
     with one_thread():
-        for cell in range(*cells):
+        for cell in range(len(visitors.starts) - 1):
             own = range(residents.starts[cell], residents.starts[cell + 1], _SIDE)
             size = _SIDE**2 // min(max(own.stop - own.start, 64), _SIDE)
-            stop = visitors.starts[cell + 1] - first
-            for start in range(visitors.starts[cell] - first, stop, size):
+            stop = visitors.starts[cell + 1]
+            for start in range(visitors.starts[cell], stop, size):
                 search.compare(block, slice(start, min(start + size, stop)), own)
     return search.matches()
 

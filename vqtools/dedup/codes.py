@@ -16,7 +16,10 @@ from vqtools.dedup.kernels.layout import HALF_LENGTH, HEAD_PEAK, TAIL_PEAK
 from vqtools.dedup.vectors import Vectors
 from vqtools.engine.axes import principal_axes
 from vqtools.engine.rows import Doubles
-from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.executor import spread
+from vqtools.runtime.journal import remembered
+from vqtools.runtime.parallel import spans
+from vqtools.runtime.workspace import empty
 
 _WIDTHS = (16, 32, 48, 64, 96, 128, 192, 256, 384, 512)
 _FEWEST_STEPS, _MOST_STEPS = 16, 200  # Of a head, in the distance that makes a match.
@@ -80,27 +83,42 @@ def fit_coder(
     return Coder(middle, matrix, head, scale / unit, tail_scale / unit)
 
 
-def encode(vectors: Vectors, coder: Coder) -> Codes:
-    count, matrix = len(vectors), coder.matrix
-    heads, norms = np.empty((count, coder.head), np.int8), np.empty(count, np.float32)
-    tails = np.empty((count, matrix.shape[1] - coder.head), np.int8)
-    lengths, fingerprints = np.empty(count), np.empty(count)
+def encode(vectors: Vectors, coder: Coder, number: int) -> Codes:
+    """`number` tells the job's inputs apart."""
+    heads, norms, tails, lengths, fingerprints, errors = remembered(
+        ("codes", number, coder), lambda: _encode(vectors, coder)
+    )
+    return Codes(heads, norms, tails, errors[0] + 0.5, errors[1], lengths, fingerprints)
+
+
+def _encode(vectors: Vectors, coder: Coder) -> list[NDArray[Any]]:
+    matrix = coder.matrix
+    kinds = [
+        ((coder.head,), np.int8),
+        ((), np.float32),
+        ((matrix.shape[1] - coder.head,), np.int8),
+        *[((), np.float64)] * 2,
+    ]
+    arrays = [empty((len(vectors), *shape), kind, shared=True) for shape, kind in kinds]
     # Beyond this, the product's own rounding could pass half a step.
     farthest = (2**14 if matrix.dtype == np.float32 else 2**43) / coder.head_scale
 
-    def encode_span(span: tuple[int, int]) -> Doubles:
-        errors = np.zeros(2)
-        for start, stop in spans(span[1] - span[0], vectors.block_rows):
-            some = slice(span[0] + start, span[0] + stop)
-            points, lengths[some], fingerprints[some] = vectors.read(
-                np.arange(some.start, some.stop), coder.middle, farthest
-            )
+    def encode_span(span: tuple[int, int]) -> list[NDArray[Any]]:
+        count, errors = span[1] - span[0], np.zeros(2)
+        heads, norms, tails, lengths, marks = (np.empty((count, *s), kind) for s, kind in kinds)
+        for start, stop in spans(count, vectors.block_rows):
+            some, rows = slice(start, stop), span[0] + np.arange(start, stop)
+            points, lengths[some], marks[some] = vectors.read(rows, coder.middle, farthest)
             points = (points.astype(matrix.dtype, copy=False) @ matrix).astype(np.float64)
             MODULE.load().encode(points, heads[some], norms[some], tails[some], errors)
-        return errors
+        return [heads, norms, tails, lengths, marks, errors]
 
-    head_error, tail_error = np.sqrt(np.max(run(encode_span, spans(count, 4096)), axis=0))
-    return Codes(heads, norms, tails, head_error + 0.5, tail_error, lengths, fingerprints)
+    def take(span: tuple[int, int], parts: list[NDArray[Any]]) -> Doubles:
+        for array, part in zip(arrays, parts, strict=False):
+            array[slice(*span)] = part
+        return parts[-1]
+
+    return [*arrays, np.sqrt(np.max(spread(encode_span, spans(len(vectors), 4096), take), axis=0))]
 
 
 def _widths(

@@ -9,6 +9,7 @@ from vqtools.dedup.kernels import MODULE
 from vqtools.dedup.kernels.layout import KEPT, UNDECIDED
 from vqtools.dedup.matching import Matcher, Matches, Wanted
 from vqtools.dedup.vectors import Numbers
+from vqtools.runtime.workspace import full, stowed
 
 Finder = Callable[[Numbers, Numbers, Wanted], Matches]
 
@@ -34,11 +35,11 @@ class Fates:
 
     def __init__(self, matcher: Matcher) -> None:
         count = len(matcher.queries.keys)
-        self.of, self.distances = np.full(count, KEPT, np.int32), np.full(count, np.inf)
+        self.of, self.distances = full(count, KEPT, np.int32), full(count, np.inf)
         self.compared, self._matcher, self._is_rough = 0, matcher, np.zeros(count, np.uint8)
 
     def kept(self, rows: Numbers) -> Numbers:
-        return rows[self.of[rows] == KEPT]
+        return stowed(rows[self.of[rows] == KEPT])
 
     def settle(self, rows: Numbers, base: Numbers, ways: Ways) -> None:
         """Decide `rows` afresh. Within one set, `base` has the rows before them that are kept."""
@@ -60,7 +61,11 @@ class Fates:
         self.of[rows], self._is_rough[rows], self._is_rough[matches.full] = KEPT, 0, 1
         order = self._matcher.queries.keys[matches.pairs[:, 0]].argsort(kind="stable")
         MODULE.load().decide(
-            matches.pairs[order], matches.distances[order], self._is_rough, self.of, self.distances
+            stowed(matches.pairs[order]),
+            stowed(matches.distances[order]),
+            self._is_rough,
+            self.of,
+            self.distances,
         )
         waiting = rows[self.of[rows] == UNDECIDED]
         if len(waiting):

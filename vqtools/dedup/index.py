@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from vqtools.dedup.priority import Priority, distances_from_centroids, order_by_
 from vqtools.dedup.vectors import Numbers
 from vqtools.engine.rows import Doubles
 from vqtools.runtime import progress
+from vqtools.runtime.workspace import for_workers, stowed
 
 Groups = NDArray[np.int64]
 
@@ -61,9 +63,9 @@ def build_index(
 ) -> Index:
     """There is one input, or two if the second is a reference."""
     sets = [each.vectors for each in inputs]
-    order = (
-        order_by_column(inputs[0].dataset, priority) if priority.column else np.arange(len(sets[0]))
-    )
+    order: NDArray[Any] = np.arange(len(sets[0]), dtype=np.int32)
+    if priority.column:
+        order = order_by_column(inputs[0].dataset, priority)
     stretch = 1 + 1e-5 if sets[0].sparse is None else SKETCH_STRETCH
     rows, pairs = sum(map(len, sets)), exact_pairs(groups)
 
@@ -87,9 +89,9 @@ def build_index(
             head_cost,
             rng,
         )
-        codes = [encode(each, coder) for each in sets]
+        codes = [encode(each, coder, number) for number, each in enumerate(sets)]
     errors = codes[0].head_error + codes[-1].head_error, codes[0].tail_error + codes[-1].tail_error
-    keys = [each << 32 for each in groups]
+    keys = [stowed(each << 32) for each in groups]
     sides = [side_of(*parts) for parts in zip(sets, codes, keys, strict=True)]
     matcher = Matcher(sides[0], sides[-1], len(sets) == 1, limit.reach, coder, errors, stretch)
     if priority.kind in ("central", "farthest"):
@@ -97,9 +99,11 @@ def build_index(
             homes = Cells(matcher, order.astype(np.int32), None, rng).homes
             distances = distances_from_centroids(sets[0], homes)
         order = np.argsort(distances if priority.kind == "central" else -distances, kind="stable")
-    orders = [order, np.arange(len(sets[-1]))]
+    orders = [order, np.arange(len(sets[-1]), dtype=np.int32)]
     found = [_distinct(*parts) for parts in zip(inputs, codes, groups, keys, orders, strict=False)]
     (queries, firsts, zeros), base = found[0], found[-1][0]
+    sides = [replace(side, keys=for_workers(side.keys)) for side in sides]  # Now that they are set.
+    matcher = matcher._replace(queries=sides[0], base=sides[-1])
     return Index(matcher, queries, base, firsts, zeros, samples)
 
 
@@ -117,4 +121,4 @@ def _distinct(
         message = "%s: %s have no direction, so they match nothing. There are %d."
         logging.getLogger("vqtools").warning(message, vectors.name, what, zeros)
     firsts = vectors.first_copies(order, codes.fingerprints, groups)
-    return order[firsts[order] == order], firsts, zeros
+    return stowed(order[firsts[order] == order]), stowed(firsts), zeros

@@ -61,7 +61,7 @@ def load_inputs(
 def codes_of(inputs: list[Input], column: str | None) -> list[NDArray[np.int64]]:
     """For each input, a number for each row, equal where the column's cells are."""
     if column is None:
-        return [np.zeros(len(each.dataset), np.int64) for each in inputs]
+        return [np.broadcast_to(np.int64(0), len(each.dataset)) for each in inputs]
     import pyarrow as pa
     import pyarrow.compute as pc
 

@@ -11,6 +11,7 @@ from vqtools.dedup.index import Index
 from vqtools.dedup.limit import Limit
 from vqtools.dedup.searching import search_exactly
 from vqtools.engine.rows import Doubles
+from vqtools.runtime.workspace import full
 
 _RECOUNTED_ROWS, _LARGEST_FAMILY = 20_000, 2048  # Up to these, stricter limits are counted exactly.
 _FAMILY_PAIRS = 2e7
@@ -37,19 +38,21 @@ def stricter_counts(index: Index, fates: Fates, distances: Doubles, limit: Limit
         return [Stricter(each.value, int((distances <= each.reach).sum()), True) for each in limits]
     copies = int(np.count_nonzero(index.is_copy))
     families = np.where(fates.of[rows] < 0, rows, fates.of[rows])
-    sizes, weights = np.bincount(families), np.ones(len(rows))
+    sizes, weights = np.bincount(families), np.broadcast_to(1.0, len(rows))
     is_exact = len(rows) <= _RECOUNTED_ROWS and sizes.max(initial=0) <= _LARGEST_FAMILY
     if not is_exact:
         # Search inside each family alone, and of a large one just its first rows.
         most = _LARGEST_FAMILY
         while most > 16 and np.square(sizes.clip(max=most)).sum() / 2 > _FAMILY_PAIRS:
             most //= 2
+        has_family = sizes[families] > 1
+        rows, families = rows[has_family], families[has_family]
         order = families.argsort(kind="stable")
         rows, families = rows[order], families[order]
         turns = np.arange(len(rows)) - families.searchsorted(families)
-        is_used = (sizes[families] > 1) & (turns < most)
+        is_used = turns < most
         weights = np.maximum((sizes[families] - 1) / (most - 1), 1)[is_used]
-        keys = np.zeros_like(matcher.base.keys)
+        keys = full(len(matcher.base.keys), 0, np.int64, shared=True)
         keys[rows] = families.astype(np.int64) << 32 | turns
         side = replace(matcher.base, keys=keys)
         rows, matcher = rows[is_used], matcher._replace(queries=side, base=side)

@@ -3,9 +3,10 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from dataclasses import astuple
+from functools import lru_cache, partial
 from threading import get_ident
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +19,15 @@ from vqtools.engine.kernel_step import aligned, source_of
 from vqtools.engine.kernels.layout import padded
 from vqtools.engine.rows import Doubles
 from vqtools.native.target import MOST_LANES, current_target
+from vqtools.runtime.executor import spread
+from vqtools.runtime.journal import remembered
 from vqtools.runtime.parallel import checkpoint, run, spans
+from vqtools.runtime.workspace import for_workers, full, joined
 
 EVERY = 2**31 - 1
 
 _QUERIES, _AREA = 512, 1 << 20  # Of a block.
+_LONG_SEARCH = 1e7  # Pairs. Fewer are not worth saving or sending.
 
 
 class Matches(NamedTuple):
@@ -34,8 +39,17 @@ class Matches(NamedTuple):
     @staticmethod
     def joined(parts: Sequence["Matches"]) -> "Matches":
         *arrays, compared = zip(_NONE, *parts, strict=True)
-        pairs, distances, full = map(np.concatenate, arrays)
-        return Matches(pairs, distances, full, sum(compared))
+        pairs, distances, stopped = map(joined, arrays)
+        return Matches(pairs, distances, stopped, sum(compared))
+
+    @staticmethod
+    def remembered(step: Any, find: Callable[[], "Matches"]) -> "Matches":
+        def as_arrays() -> list[Any]:
+            *arrays, compared = find()
+            return [*arrays, np.array([compared])]
+
+        pairs, distances, stopped, compared = remembered(step, as_arrays)
+        return Matches(pairs, distances, stopped, int(compared[0]))
 
 
 _NONE = Matches(np.zeros((0, 2), np.int32), np.zeros(0), np.zeros(0, np.int32), 0)
@@ -44,24 +58,25 @@ _NONE = Matches(np.zeros((0, 2), np.int32), np.zeros(0), np.zeros(0, np.int32), 
 class Wanted(NamedTuple):
     most: int  # For each query.
     best_only: bool = False
+    is_kept: bool = True  # In the work folder, to resume from.
 
 
 def side_of(vectors: Vectors, codes: Codes, keys: NDArray[np.int64]) -> Side:
-    factors = np.ones(len(vectors))
+    factors = full(len(vectors), 1.0, shared=True)
     if vectors.is_cosine:
         np.divide(1, codes.lengths, out=factors, where=codes.lengths > 0)
     sparse = Sparse(np.zeros(0, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32))
     if (matrix := vectors.sparse) is not None:
-        sparse = Sparse(matrix.starts, matrix.features, matrix.values)
+        sparse = Sparse(*map(for_workers, (matrix.starts, matrix.features, matrix.values)))
     heads = codes.heads.view(np.int32)
     return Side(source_of(vectors.rows), factors, sparse, heads, codes.norms, codes.tails, keys)
 
 
 def packed(
-    heads: NDArray[np.int32], norms: NDArray[np.float32], rows: Numbers
+    heads: NDArray[np.int32], norms: NDArray[np.float32], rows: Numbers, shared: bool = False
 ) -> NDArray[np.int32]:
     tile = current_target().tile
-    tiles = aligned((-(-len(rows) // tile), heads.shape[1] + 2, tile), np.int32)
+    tiles = aligned((-(-len(rows) // tile), heads.shape[1] + 2, tile), np.int32, shared)
 
     def pack(span: tuple[int, int]) -> None:
         MODULE.load().pack(heads, norms, rows[slice(*span)], tiles[span[0] // tile :])
@@ -89,7 +104,16 @@ class Matcher(NamedTuple):
         head_reach = int(min(math.sqrt(self.reach) * to_code + self.errors[0], 1000) ** 2) + 0.5
         refused = (0, 0 if both_ways else EVERY) if self.is_one_set else (0, -1)
         slack = math.hypot(self.errors[0], self.errors[1] * tail_step)
-        return Rule(self.reach, head_reach, to_code, slack, tail_step**2, *refused, *wanted)
+        return Rule(
+            self.reach,
+            head_reach,
+            to_code,
+            slack,
+            tail_step**2,
+            *refused,
+            wanted.most,
+            wanted.best_only,
+        )
 
     def eligible(self, queries: Numbers, base: Numbers) -> tuple[int, int]:
         """The stretch of `base` that the queries' groups and turns leave open."""
@@ -102,13 +126,21 @@ class Matcher(NamedTuple):
         """Misses nothing, until a query has all that it wants. It meets the earliest rows first."""
         if not len(queries):
             return Matches.joined([])
-        base = base[slice(*self.eligible(queries, base))]
-        rule, size = self.rule(wanted), min(max(len(queries) // 8, 64), _QUERIES)
-        tiles = packed(self.base.heads, self.base.norms, base)
+        base, rule = base[slice(*self.eligible(queries, base))], self.rule(wanted)
+        if len(queries) * len(base) < _LONG_SEARCH:
+            return self._compare_all(queries, base, rule, far=False)
+        find = partial(self._compare_all, queries, base, rule, far=True)
+        if not wanted.is_kept:
+            return find()
+        return Matches.remembered((queries, base, astuple(rule)), find)
+
+    def _compare_all(self, queries: Numbers, base: Numbers, rule: Rule, far: bool) -> Matches:
+        size, base = min(max(len(queries) // 8, 64), _QUERIES), for_workers(base) if far else base
+        tiles = packed(self.base.heads, self.base.norms, base, shared=far)
         lanes, width = tiles.shape[2], _AREA // size // MOST_LANES * MOST_LANES
 
-        def match(span: tuple[int, int]) -> Matches:
-            search = Search(self, rule, queries[slice(*span)])
+        def match(some: Numbers) -> Matches:
+            search = Search(self, rule, some)
             four = np.empty((self.base.heads.shape[1], 4), np.int32)
 
             def screen(places: Numbers, queries: Numbers, start: int, stop: int) -> int:
@@ -119,7 +151,8 @@ class Matcher(NamedTuple):
             search.compare(screen, slice(None), range(start - start % lanes, stop, width))
             return search.matches()
 
-        return Matches.joined(run(match, spans(len(queries), size)))
+        parts = [queries[start:stop] for start, stop in spans(len(queries), size)]
+        return Matches.joined(spread(match, parts, far=far))
 
 
 class Search:
@@ -154,9 +187,9 @@ class Search:
                     break
 
     def matches(self) -> Matches:
-        full = self.queries[self._tally.counts >= self._rule.most]
+        stopped = self.queries[self._tally.counts >= self._rule.most]
         return Matches(
-            np.concatenate(self._pairs), np.concatenate(self._distances), full, self._compared
+            np.concatenate(self._pairs), np.concatenate(self._distances), stopped, self._compared
         )
 
 

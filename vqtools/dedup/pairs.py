@@ -66,11 +66,15 @@ def _batches(index: Index, rows: Numbers) -> Iterator[tuple[Numbers, Any]]:
     """Pairs and their squared distances, never very many at once."""
     exactly, base = index.matcher.exactly, index.base
     for start in range(0, len(rows), _BATCH_ROWS):
-        found = exactly(rows[start : start + _BATCH_ROWS], base, Wanted(_MOST_AT_FIRST))
+        found = exactly(
+            rows[start : start + _BATCH_ROWS], base, Wanted(_MOST_AT_FIRST, is_kept=False)
+        )
         is_whole = ~np.isin(found.pairs[:, 0], found.full)
         yield _in_order(found.pairs[is_whole], found.distances[is_whole])
         for first in range(0, len(found.full), 32):
-            yield _in_order(*exactly(found.full[first : first + 32], base, Wanted(EVERY))[:2])
+            yield _in_order(
+                *exactly(found.full[first : first + 32], base, Wanted(EVERY, is_kept=False))[:2]
+            )
 
 
 def _in_order(pairs: Numbers, distances: Any) -> tuple[Numbers, Any]:

@@ -12,6 +12,7 @@ from vqtools.engine.kernels.layout import padded
 from vqtools.engine.rows import LARGEST_VALUE, Doubles, Rows
 from vqtools.errors import naming
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import stowed
 
 Numbers = NDArray[np.int32]  # Of rows.
 
@@ -51,14 +52,17 @@ class Vectors:
 
     def first_copies(self, order: Numbers, fingerprints: Doubles, groups: NDArray[Any]) -> Numbers:
         """For each row, the first in `order` that is identical to it and in its group."""
-        marks = fingerprints.view(np.int64)[order] + groups[order] * 0x61C8864680B583EB
-        by_mark = marks.argsort()
-        starts = np.flatnonzero(np.diff(marks[by_mark], prepend=~marks[by_mark[:1]]))
+        marks = stowed(fingerprints.view(np.int64)[order])
+        marks += groups[order] * 0x61C8864680B583EB
+        by_mark = stowed(marks.argsort())
+        marks.sort()
+        starts = stowed(np.flatnonzero(np.append(len(marks) > 0, marks[1:] != marks[:-1])))
+        del marks
         firsts = np.arange(len(self), dtype=np.int32)
         if len(starts) < len(order):
             earliest = order[np.minimum.reduceat(by_mark, starts)]
             firsts[order[by_mark]] = earliest.repeat(np.diff(starts, append=len(order)))
-        copies = np.flatnonzero(firsts != np.arange(len(self)))
+        copies = np.flatnonzero(firsts != np.arange(len(self), dtype=np.int32))
 
         def confirm(span: tuple[int, int]) -> None:  # Fingerprints can collide.
             some = copies[slice(*span)]

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from vqtools.data.dataset import Reading
 from vqtools.data.loading import check_results
@@ -24,9 +23,13 @@ from vqtools.dedup.searching import search_clusters, search_exactly
 from vqtools.engine.rows import Doubles, Indices
 from vqtools.errors import require
 from vqtools.runtime import progress
+from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.workspace import stowed
 
 
+@scalable
 def find_duplicates(
     data: Any,
     *,
@@ -89,7 +92,7 @@ def find_duplicates(
             is_cheap = not cluster_size and is_exact_cheaper(groups)
             search = "exact" if recall == 1 or pairs or is_cheap else "clusters"
         MODULE.compile_if_needed()
-        with threadpool_limits(1, "blas"):  # Jobs bring their own threads.
+        with own_threads(None):
             is_exact = search == "exact" or recall == 1
             index = build_index(inputs, groups, limit, priority, is_exact, rng)
             if is_exact or not (len(index.queries) and len(index.base)):
@@ -132,7 +135,7 @@ def find_duplicates(
 def _with_copies(index: Index, fates: Fates) -> tuple[Indices, Doubles]:
     """A copy shares its first's match, or within one set matches its first if that is kept."""
     firsts = index.firsts
-    matches, distances = fates.of[firsts].astype(np.int64), fates.distances[firsts]
+    matches, distances = stowed(fates.of[firsts].astype(np.int64)), stowed(fates.distances[firsts])
     if index.matcher.is_one_set:
         is_of_first = (matches < 0) & index.is_copy
         matches[is_of_first], distances[is_of_first] = firsts[is_of_first], 0

@@ -21,8 +21,10 @@ from vqtools.model.census import BANDS, Census
 from vqtools.model.describing import describe
 from vqtools.model.oddities import oddities
 from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 
 
+@scalable
 def check_drift(
     reference: Any,
     current: Any = None,

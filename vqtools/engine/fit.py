@@ -1,9 +1,10 @@
 """The engine's public functions: they check options, pick a schedule, and label every row."""
 
+import os
 import warnings
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +18,9 @@ from vqtools.engine.seeding import Seeder, plus_plus, random_rows
 from vqtools.engine.step import Step
 from vqtools.engine.two_level import two_level
 from vqtools.errors import InputError, require
+from vqtools.runtime.jobs import scalable
 from vqtools.runtime.parallel import use_threads
+from vqtools.runtime.workspace import for_workers
 
 Method = Literal["lloyd", "minibatch", "two-level"]
 
@@ -46,6 +49,7 @@ class Assignment(NamedTuple):
     squared_distances: Doubles
 
 
+@scalable
 def kmeans(
     x: ArrayLike,
     k: int,
@@ -62,6 +66,9 @@ def kmeans(
     batch_size: int | None = None,
     drop_empty: bool = False,
     threads: int | None = None,
+    memory: int | str | None = None,
+    work_dir: str | os.PathLike[str] | None = None,
+    client: Any = None,
 ) -> KMeansResult:
     """Cluster the rows of `x` (rows, columns) into `k` clusters.
 
@@ -77,6 +84,7 @@ def kmeans(
     relocate: move centroids out of a poor local optimum.
     batch_size: rows in a batch, for "minibatch".
     drop_empty: return fewer than `k` centroids if there are fewer distinct rows.
+    memory, work_dir, client: a memory budget, a folder to resume from, and a Dask client.
     """
     for name, value, least in (("k", k, 1), ("n_init", n_init, 1), ("max_iter", max_iter, 0)):
         _require_whole(name, value, least)
@@ -88,7 +96,7 @@ def kmeans(
     if batch_size is not None:
         _require_whole("batch_size", batch_size, 1)
         require(method == "minibatch", 'batch_size needs method="minibatch".')
-    rows = Rows.of(x, weights, metric)
+    rows = Rows.of(for_workers(x), weights, metric)
     given = None if isinstance(init, str) else _as_centroids(init, rows, k)
     require(given is None or method != "two-level", "two-level cannot start from given centroids.")
     if k > len(rows) and not drop_empty:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from vqtools.engine.kernels import KERNELS
 from vqtools.engine.kernels.layout import (
-    ELEMENTS,
     NOT_FINITE,
     Scratch,
     Source,
@@ -20,10 +19,12 @@ from vqtools.engine.kernels.layout import (
     padded,
 )
 from vqtools.engine.rows import Doubles, Labels, Rows
+from vqtools.engine.stack import Stack, segments_of
 from vqtools.engine.step import NO_DISTANCES, NO_GAPS, Gaps, Step
 from vqtools.native.loader import load
 from vqtools.native.target import current_target
 from vqtools.runtime.parallel import run
+from vqtools.runtime.workspace import budget, empty
 
 PACKED_BYTES = 80 << 20  # Rows that fit are packed once. Others are packed in every pass.
 MAX_INT8_COLUMNS = 16384
@@ -52,7 +53,7 @@ class KernelStep(Step):
         self._use(bool(quantized))
 
     def over(self, rows: Rows) -> Step:
-        step = KernelStep(rows, self.quantized)
+        step = type(self)(rows, self.quantized)
         step._adapts = self._adapts
         return step
 
@@ -112,7 +113,9 @@ class KernelStep(Step):
         if self._packed is _NO_TILES and self._passes > 1:
             size = count * 4 * (_depth(columns, self.quantized) + 4)
             scattered = self.rows.picks is not None
-            if size <= PACKED_BYTES and (scattered or size < 4 << 20 or self._passes > 4):
+            if size <= min(PACKED_BYTES, budget() / 8) and (
+                scattered or size < 4 << 20 or self._passes > 4
+            ):
                 tiles, pack = _tiles(count, columns, self.quantized), self._kernels.pack_rows
                 run(lambda span: pack(self._source, *span, self._scratch(0), tiles), self._spans(0))
                 self._packed = tiles
@@ -150,11 +153,8 @@ class KernelStep(Step):
 
 def source_of(rows: Rows) -> Source:
     array = rows.array
-    return Source(
-        address=array.ctypes.data,
-        row_stride=array.strides[0],
-        column_stride=array.strides[1],
-        element=ELEMENTS.index(array.dtype.str[1:]),
+    source = Source(
+        segments=array.segments if isinstance(array, Stack) else segments_of([array]),
         columns=rows.columns,
         picks=_NO_PICKS if rows.picks is None else rows.picks,
         weights=NO_DISTANCES if rows.weights is None else rows.weights,
@@ -162,6 +162,8 @@ def source_of(rows: Rows) -> Source:
         origin=rows.origin,
         scale=rows.scale,
     )
+    vars(source)["recipe"] = source_of, (rows,)
+    return source
 
 
 def _depth(columns: int, quantized: bool) -> int:
@@ -191,7 +193,7 @@ def _scratch(thread: int, columns: int, quantized: bool, k_bits: int) -> Scratch
     )
 
 
-def aligned(shape: tuple[int, ...], dtype: type) -> NDArray[Any]:
+def aligned(shape: tuple[int, ...], dtype: type, shared: bool = False) -> NDArray[Any]:
     """An empty array that starts on a cache line, so that no vector load straddles two."""
-    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    raw = empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8, shared=shared)
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % 64)

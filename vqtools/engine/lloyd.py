@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from vqtools.engine.bookmark import Bookmark
 from vqtools.engine.kernels.layout import COUNT, ERROR, State, pad
 from vqtools.engine.kernels.loop import COLLAPSE
 from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.engine.step import Step
+from vqtools.runtime.workspace import empty, full
 
 _BLOCKS = 8
 _BORDER_ITERATIONS = 4
@@ -28,11 +30,13 @@ def begin(step: Step, centroids: Doubles) -> State:
     step.adapt(centroids)
     own = pad(centroids)
     tally = np.zeros((len(own), own.shape[1] + 4))
-    return state_of(own, tally, np.full(len(step.rows), -1, np.int32))
+    return state_of(own, tally, full(len(step.rows), -1, np.int32))
 
 
 def state_of(centroids: Doubles, tally: Doubles, labels: Labels) -> State:
-    return State(centroids, tally, labels, np.empty_like(labels), np.empty(len(labels), np.float32))
+    return State(
+        centroids, tally, labels, empty(len(labels), np.int32), empty(len(labels), np.float32)
+    )
 
 
 def error_of(state: State) -> float:
@@ -56,9 +60,11 @@ def lloyd(step: Step, state: State, max_iter: int, tol: float) -> Descent:
     Centroids overshoot their means. With many clusters, they move after each block of rows.
     And a long pass is followed by a few iterations on just the rows near a border.
     """
-    k, errors, settled = len(state.centroids), list[float](), False
+    k, errors = len(state.centroids), list[float]()
     upkeep = _Upkeep(step, state, errors)
     long_pass = is_long_pass(step, k)
+    bookmark = Bookmark(step, state, errors, (max_iter, tol))
+    settled = bookmark.restore(upkeep.marks)
     in_blocks = k >= 128 and step.rows.columns >= 16 and step.cost(k) > 2e7
     while not settled and len(errors) < max_iter:
         if in_blocks:
@@ -72,6 +78,7 @@ def lloyd(step: Step, state: State, max_iter: int, tol: float) -> Descent:
         elif long_pass and not settled and 2 <= len(errors) < max_iter:
             count = min(_BORDER_ITERATIONS, max_iter - len(errors))
             _iterate_borders(step, state, 0.06 if in_blocks else 0.2, count, tol, errors)
+        bookmark.move(upkeep.marks, settled, is_last=settled or len(errors) >= max_iter)
     step.update(state, 1.0)
     upkeep.resum()
     return Descent(errors, settled)
@@ -139,7 +146,7 @@ class _Upkeep:
 
     def __init__(self, step: Step, state: State, errors: list[float]) -> None:
         self._step, self._state, self._errors = step, state, errors
-        self._peak, self._seen = error_of(state), 0
+        self.marks = [error_of(state), 0]  # The peak error, and how many errors that covers.
 
     def repair(self) -> bool:
         """Sum afresh if need be, and refill empty clusters. Say whether anything changed."""
@@ -150,20 +157,21 @@ class _Upkeep:
     def resum(self) -> bool:
         """When a very far row leaves a cluster, its rounding stays behind in the sums."""
         state, errors = self._state, self._errors
-        self._peak, self._seen = max([self._peak, *errors[self._seen :]]), len(errors)
-        if error_of(state) >= COLLAPSE * self._peak:
+        peak, seen = self.marks
+        self.marks[:] = max([peak, *errors[int(seen) :]]), len(errors)
+        if error_of(state) >= COLLAPSE * self.marks[0]:
             return False
         state.proposals[:], state.labels[:], state.tally[:] = state.labels, -1, 0
         self._step.move(state)
-        self._peak = error_of(state)
-        errors[:] = [max(error, self._peak) for error in errors]
+        self.marks[0] = error_of(state)
+        errors[:] = [max(error, self.marks[0]) for error in errors]
         return True
 
 
-def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
-    """Put the `empty` centroids on the farthest distinct rows. Say whether any moved."""
-    rows, waiting = step.rows, np.flatnonzero(empty)
-    distances = np.empty(len(rows))
+def refill(step: Step, centroids: Doubles, is_empty: NDArray[np.bool_]) -> bool:
+    """Put the empty centroids on the farthest distinct rows. Say whether any moved."""
+    rows, waiting = step.rows, np.flatnonzero(is_empty)
+    distances = empty(len(rows))
     step.search(centroids, distances=distances)
     if rows.weights is not None:
         distances[rows.weights == 0] = 0
@@ -174,7 +182,7 @@ def refill(step: Step, centroids: Doubles, empty: NDArray[np.bool_]) -> bool:
         if len(waiting):
             step.search(found, distances=distances, lower=True)
             distances[farthest] = 0
-    return len(waiting) < empty.sum()
+    return len(waiting) < is_empty.sum()
 
 
 def largest(values: NDArray[Any], count: Any) -> Indices:

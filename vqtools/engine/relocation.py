@@ -11,6 +11,7 @@ from vqtools.engine.lloyd import error_of, is_long_pass, largest, lloyd, state_o
 from vqtools.engine.rows import Doubles, unit_length
 from vqtools.engine.seeding import apart, extend
 from vqtools.engine.step import Step
+from vqtools.runtime.workspace import stowed
 
 _IN, _OUT, _TOL = 5, 10, 2e-4  # Iterations after breathing in and out, and their tolerance.
 
@@ -84,7 +85,7 @@ def _splits(
 
 def _with(state: State, extra: Doubles) -> State:
     tally = np.concatenate([state.tally, np.zeros((len(extra), state.tally.shape[1]))])
-    return state_of(np.concatenate([state.centroids, extra]), tally, state.labels.copy())
+    return state_of(np.concatenate([state.centroids, extra]), tally, stowed(state.labels.copy()))
 
 
 def _without_least_useful(step: Step, state: State, count: int) -> State:
@@ -102,4 +103,4 @@ def _without_least_useful(step: Step, state: State, count: int) -> State:
     state.centroids[holes], state.tally[holes] = state.centroids[last], state.tally[last]
     renumbered = np.where(keep, np.arange(len(keep)), -1).astype(np.int32)
     renumbered[last] = holes
-    return state_of(state.centroids[:k], state.tally[:k], renumbered[state.labels])
+    return state_of(state.centroids[:k], state.tally[:k], stowed(renumbered[state.labels]))

@@ -9,6 +9,7 @@ from typing import Any, Literal, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from vqtools.engine.stack import Stack, some_rows
 from vqtools.errors import InputError, require
 from vqtools.runtime.parallel import spans
 
@@ -23,7 +24,7 @@ _PROBE_ROWS = 33
 
 @dataclass(frozen=True)
 class Rows:
-    array: NDArray[Any]
+    array: NDArray[Any] | Stack
     weights: Doubles | None  # One for each of these rows. None means 1.
     cosine: bool  # Rows are scaled to unit length as they are read.
     # Fast arithmetic sees (row - origin) * scale: float32 loses the distance when the mean
@@ -40,7 +41,12 @@ class Rows:
         )
         array = as_matrix(x)
         count, columns = array.shape
-        rows = Rows(array, _checked_weights(weights, count), metric == "cosine", np.zeros(0), 1.0)
+        picks = None
+        if isinstance(array, Stack) and array.picks is not None:
+            array, picks = Stack(array.parts), array.picks
+        rows = Rows(
+            array, _checked_weights(weights, count), metric == "cosine", np.zeros(0), 1.0, picks
+        )
         probe = rows.read(slice(0, count, -(-count // _PROBE_ROWS)))
         middle = np.sort(probe, axis=0)[len(probe) // 2]
         spreads = np.sort(np.abs(probe - middle).max(axis=1))
@@ -66,6 +72,13 @@ class Rows:
             weights = self.weights[places]
         picks = places if self.picks is None else self.picks[places]
         return replace(self, picks=picks, weights=weights)
+
+    def between(self, start: int, stop: int) -> Rows:
+        """A run of these rows. In errors, its rows may be numbered from its own start."""
+        weights = None if self.weights is None else self.weights[start:stop]
+        if self.picks is None:
+            return replace(self, array=some_rows(self.array, slice(start, stop)), weights=weights)
+        return replace(self, picks=self.picks[start:stop], weights=weights)
 
     def weighted(self, values: NDArray[Any], places: slice | Indices = slice(None)) -> NDArray[Any]:
         """`values`, one for each row in `places`, times those rows' weights."""
@@ -98,6 +111,8 @@ class Rows:
 
 def as_matrix(x: ArrayLike) -> NDArray[Any]:
     """`x` as a 2-D array of real numbers, with no copy if it already is one."""
+    if isinstance(x, Stack):
+        return x  # type: ignore[return-value]
     if hasattr(x, "toarray"):
         raise InputError("sparse matrices are not supported. Convert with .toarray().")
     if hasattr(x, "mask") and isinstance(x, np.ma.MaskedArray) and np.ma.is_masked(x):

@@ -11,6 +11,7 @@ from vqtools.engine.rows import Doubles, Indices
 from vqtools.engine.seeding import random_rows
 from vqtools.engine.step import Step
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import empty
 
 _CHUNK_ROWS = 1 << 16
 
@@ -38,7 +39,7 @@ def nested_samples(step: Step, k: int, sizes: list[int], rng: np.random.Generato
 
 
 def _importance(step: Step, k: int, rng: np.random.Generator) -> Doubles:
-    distances = np.empty(len(step.rows))
+    distances = empty(len(step.rows))
     landmarks = random_rows(step, min(k, 8 if k < 256 else 32), rng)
     step.search(landmarks, distances=distances, exact=False)
     # Every row gets the usual distance on top, so about half of a sample is uniform.

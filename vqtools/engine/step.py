@@ -17,8 +17,10 @@ from vqtools.engine.kernels import loop
 from vqtools.engine.kernels.layout import COUNT, ERROR, NO_DIRECTION, WEIGHT, State
 from vqtools.engine.rows import Doubles, Labels, Rows, unit_length
 from vqtools.runtime.parallel import checkpoint, run, spans
+from vqtools.runtime.workspace import empty
 
 Gaps = NDArray[np.float32]
+Stripe = list[tuple[int, int]]  # Chunks that add to one tally.
 
 NO_LABELS, NO_GAPS, NO_DISTANCES = np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0)
 
@@ -72,7 +74,7 @@ class Step:
 
     def nearest(self, centroids: Doubles) -> tuple[Labels, Doubles]:
         """Each row's nearest centroid, and the squared distance to it."""
-        labels, distances = np.empty(len(self.rows), np.int32), np.empty(len(self.rows))
+        labels, distances = empty(len(self.rows), np.int32), empty(len(self.rows))
         self.search(centroids, labels=labels, distances=distances)
         return labels, distances
 
@@ -94,12 +96,7 @@ class Step:
         extra = min(len(chunks) - 1, _TALLY_BYTES // tally.nbytes, 15)
         tallies = [tally, *np.zeros((extra, *tally.shape))]
 
-        def move_stripe(stripe: int) -> None:
-            for start, stop in chunks[stripe :: len(tallies)]:
-                checkpoint()
-                self._move_chunk(start, stop, state, tallies[stripe])
-
-        run(move_stripe, range(len(tallies)))
+        self._move_stripes(state, [chunks[n :: len(tallies)] for n in range(len(tallies))], tallies)
         for changes in tallies[1:]:
             tally += changes
 
@@ -128,6 +125,14 @@ class Step:
         """Run `loop.iterate`."""
         assign = partial(self.assign, exact=exact)
         return loop.iterate(assign, self.update, state, tol, stride, errors)
+
+    def _move_stripes(self, state: State, stripes: list[Stripe], tallies: list[Doubles]) -> None:
+        def move_stripe(number: int) -> None:
+            for start, stop in stripes[number]:
+                checkpoint()
+                self._move_chunk(start, stop, state, tallies[number])
+
+        run(move_stripe, range(len(stripes)))
 
     def _spans(self, k: int) -> list[tuple[int, int]]:
         count = len(self.rows)

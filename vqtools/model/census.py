@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from vqtools.data.features import Encoded, Features
 from vqtools.data.scaling import quantile, sample_of
 from vqtools.engine.rows import Doubles, Indices, Labels
+from vqtools.engine.stack import is_in_files
 from vqtools.runtime import progress
-from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.executor import spread
+from vqtools.runtime.parallel import spans
+from vqtools.runtime.workspace import for_workers
 
 BANDS = (0.5, 0.9, 0.99, 0.998)
 LEVELS = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
@@ -100,12 +103,14 @@ class Counter:
             for start, stop in spans(sizes[batch], size)
         ]
 
+        cluster, score, order = map(for_workers, (cluster, score, order))
+
         def count_chunk(chunk: tuple[int, int, int]) -> list[Any]:
             rows = slice(*chunk[1:]) if order is None else order[slice(*chunk[1:])]
             return self._count(encoded, rows, cluster[rows], score[rows])
 
         with progress.stage("Counting"):
-            parts = run(count_chunk, chunks)
+            parts = spread(count_chunk, chunks, far=is_in_files(encoded.values))
         totals = [np.zeros((count, *np.shape(a)), np.asarray(a).dtype) for a in parts[0]]
         for (batch, _, _), part in zip(chunks, parts, strict=True):
             for total, counts in zip(totals, part, strict=True):

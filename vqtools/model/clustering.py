@@ -59,7 +59,9 @@ def sums_by_label(rows: Any, labels: Labels, k: int | None = None) -> Doubles:
         sums[sizes > 0] = np.add.reduceat(ordered, (sizes.cumsum() - sizes)[sizes > 0], dtype=float)
         return sums
 
-    return np.sum(run(sum_chunk, spans(len(rows), 4096 + 2**17 // rows.shape[1])), axis=0)
+    return np.sum(
+        run(sum_chunk, spans(len(rows), max(4096 + 2**17 // rows.shape[1], 64 * count))), axis=0
+    )
 
 
 def squared_distances(few: Doubles, rows: Doubles) -> Doubles:

@@ -18,6 +18,7 @@ from vqtools.model.scoring import Anchors, Scorer
 from vqtools.model.segments import STRAIGHT, Metric, Segments, View
 from vqtools.model.timeline import Timeline
 from vqtools.runtime.atomic import atomic_write
+from vqtools.runtime.journal import identities, witness
 
 FORMAT, VERSION = "vqtools-model", 3
 
@@ -45,6 +46,7 @@ def load_model(path: Model | str | os.PathLike[str]) -> Model:
         if Path(path).stat() and not is_model_file(path):
             raise InputError(f"{path}: this is not a vqtools model. Make one with --save-model.")
         document = json.loads(Path(path).read_bytes())
+        witness(lambda: identities([Path(path)]))
         if document["version"] > VERSION:
             raise InputError(
                 f"{path}: this model has format {document['version']}, and this vqtools reads up "

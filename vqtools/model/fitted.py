@@ -20,7 +20,10 @@ from vqtools.model.segments import STRAIGHT, Segments, View, nearest
 from vqtools.model.timeline import Timeline
 from vqtools.runtime import progress
 from vqtools.runtime.blas import own_threads
-from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.executor import spread
+from vqtools.runtime.jobs import scalable
+from vqtools.runtime.parallel import spans
+from vqtools.runtime.workspace import empty
 
 _BATCH_VALUES = 1 << 20
 
@@ -73,6 +76,7 @@ class Clustering:
     def names(self) -> list[str] | None:
         return self.segments.names if self.segments else None
 
+    @scalable
     def assign(self, data: Any, *, threads: int | None = None, **reading: Any) -> Assigned:
         """Each row's nearest cluster, and its distance from that centroid."""
         with own_threads(threads):
@@ -81,23 +85,26 @@ class Clustering:
     def label(self, dataset: Dataset) -> tuple[Assigned, Cells]:
         """Numbers go a batch at a time, which saves two copies of them all."""
 
-        def label_batch(span: tuple[int, int]) -> Cells:
-            rows = slice(*span)
-            batch = dataset.take(rows)
+        def label_batch(batch: Dataset) -> tuple[Labels, Doubles, Cells]:
             encoded = self.encode(batch)
-            cluster[rows], distance[rows] = self.place(encoded, batch)
-            return replace(encoded.cells, codes={})
+            return *self.place(encoded, batch), replace(encoded.cells, codes={})
 
-        cluster, distance = np.empty(len(dataset), np.int32), np.empty(len(dataset))
-        batches = whole = [(0, len(dataset))]
-        if self.features.is_typed(dataset):
-            batches = spans(len(dataset), 1 + _BATCH_VALUES // len(self.features.center))
+        def take(span: tuple[int, int], found: tuple[Labels, Doubles, Cells]) -> Cells:
+            cluster[slice(*span)], distance[slice(*span)], cells = found
+            return cells
+
+        cluster, distance = empty(len(dataset), np.int32), empty(len(dataset))
+        batches, portable = [(0, len(dataset))], dataset.portable()
         with progress.stage("Assigning"):
-            try:
-                parts = run(label_batch, batches)
-            except InputError:
-                label_batch(whole[0])  # Fails again, and names the first bad row by its true place.
-                raise
+            if self.features.is_typed(dataset):
+                batches = spans(len(dataset), 1 + _BATCH_VALUES // len(self.features.center))
+                try:
+                    parts = spread(lambda s: label_batch(portable.take(slice(*s))), batches, take)
+                except InputError:
+                    label_batch(dataset)  # Fails again, and names the first bad row by its place.
+                    raise
+            else:
+                parts = [take(batches[0], label_batch(dataset))]
         assigned = Assigned(cluster, distance)
         assigned.k = self.k
         return assigned, Cells.joined(parts, [stop - start for start, stop in batches])

@@ -9,6 +9,7 @@ import numpy as np
 
 from vqtools.engine.fit import nearest_centroids
 from vqtools.engine.rows import Doubles, Indices, Labels
+from vqtools.engine.stack import some_rows
 from vqtools.model.census import Counter, Yardstick
 from vqtools.model.clustering import labels_if_unseen, textbook_centroids
 from vqtools.model.fitted import Clustering, Model
@@ -73,7 +74,7 @@ class Fit:
         """Each fitted row is scored by a fit to the other folds."""
         seen, points, picks = self.scored[1], self.encoded.points, self._picks
         count = min(10 if len(picks) < 1000 else 4, len(picks))
-        folds = np.full(len(seen), -1)
+        folds = np.full(len(seen), -1, np.int8)
         if stretches is not None and stretches.max() >= FEWEST_STRETCHES:
             # A row's neighbours in time would give it away, so they are held out with it.
             folds[self._usable] = (stretches // (1 + stretches.max() // 16) % count)[self._usable]
@@ -88,7 +89,9 @@ class Fit:
             held, rest = np.flatnonzero(folds == fold), picks[folds[picks] != fold]
             if len(held) and len(rest):
                 score = self._refit(folds, fold)
-                unseen[held] = _carried_over(score(points[held]), score(points[rest]), seen[rest])
+                unseen[held] = _carried_over(
+                    score(some_rows(points, held)), score(points[rest]), seen[rest]
+                )
 
         run(score_fold, range(count))
         # A row with several copies would have been seen anyway, and they must go on scoring alike.
@@ -98,13 +101,16 @@ class Fit:
         unseen[common] = seen[common]
         return unseen
 
-    def _refit(self, folds: Indices, fold: int) -> Callable[[Any], Doubles]:
+    def _refit(self, folds: np.ndarray, fold: int) -> Callable[[Any], Doubles]:
         """The score, fitted again without one fold."""
         if self.clustering.scorer:
             return self._reference.scorer_of(
                 self._reference.sample[folds[self._picks] != fold]
             ).score
-        rest, first = self.encoded.points[(folds != fold) & (folds >= 0)], self.clustering.centroids
+        rest, first = (
+            some_rows(self.encoded.points, (folds != fold) & (folds >= 0)),
+            self.clustering.centroids,
+        )
         # With many rows, a fresh start would differ by its local optimum and not by its rows.
         start: Any = first if len(rest) > 500 * len(first) else "k-means++"
         centroids = textbook_centroids(rest, len(first), self._reference.seed, start)

@@ -10,6 +10,7 @@ from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.features import Features, Shaping
 from vqtools.data.scaling import unit_of_constant
 from vqtools.engine.rows import Doubles, Indices, Rows
+from vqtools.engine.stack import some_rows
 from vqtools.errors import InputError, naming, require
 from vqtools.model.anchoring import fit_scorer
 from vqtools.model.clustering import textbook_centroids, usual_centroids, without_absurd
@@ -90,7 +91,7 @@ class Reference:
         """The one that `outliers` and `drift` use."""
         with naming(self.dataset.name), progress.stage("Clustering"):
             if not self.is_robust:
-                points = self.encoded.points[self.usable]
+                points = some_rows(self.encoded.points, self.usable)
                 return Clustering(
                     self.features, textbook_centroids(points, self._k, self.seed), None, None
                 )

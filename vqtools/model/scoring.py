@@ -9,8 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vqtools.engine.rows import Doubles, Rows
+from vqtools.engine.stack import is_in_files
 from vqtools.model.kernels import MODULE
-from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.executor import spread
+from vqtools.runtime.parallel import spans
+from vqtools.runtime.workspace import empty
 
 
 @dataclass(frozen=True)
@@ -35,20 +38,27 @@ class Scorer:
 
     def score(self, points: NDArray[Any]) -> Doubles:
         """The same bits for a row, whatever rows it comes with. `points` must be finite."""
+        rows, scores = Rows.of(points), empty(len(points))
+        parts = [
+            (span, rows.between(*span)) for span in spans(len(rows), 64 + 2**19 // rows.columns)
+        ]
+
+        def take(part: tuple[tuple[int, int], Rows], found: Doubles) -> None:
+            scores[slice(*part[0])] = found
+
+        spread(lambda part: self._score(part[1]), parts, take, far=is_in_files(points))
+        return scores
+
+    def _score(self, rows: Rows) -> Doubles:
         from vqtools.engine.kernel_step import aligned, source_of
         from vqtools.native.target import current_target
 
-        rows, kernels, tile = Rows.of(points), MODULE.load(), current_target().tile
-        source, scores, packed = source_of(rows), np.empty(len(points)), self._packed
-        rounding = 1e-6 * packed.unit * math.sqrt(len(self.origin))
-
-        def score_chunk(span: tuple[int, int]) -> None:
-            block = np.zeros((tile, len(packed.origin)))
-            columns = aligned((2, len(packed.origin), tile), np.float32)
-            kernels.score(source, packed, span[0], block, columns, part := scores[slice(*span)])
-            part[part < rounding] = 0  # Or it would rank rows that lie right on an anchor.
-
-        run(score_chunk, spans(len(points), 64 + 2**19 // len(self.origin)))
+        packed, tile, scores = self._packed, current_target().tile, np.empty(len(rows))
+        block = np.zeros((tile, len(packed.origin)))
+        columns = aligned((2, len(packed.origin), tile), np.float32)
+        MODULE.load().score(source_of(rows), packed, block, columns, scores)
+        # Or it would rank rows that lie right on an anchor.
+        scores[scores < 1e-6 * packed.unit * math.sqrt(len(self.origin))] = 0
         return scores
 
     @cached_property

@@ -12,6 +12,7 @@ from vqtools.engine.fit import nearest_centroids
 from vqtools.engine.rows import Doubles, Indices, Labels, Rows, unit_length
 from vqtools.errors import InputError, naming
 from vqtools.runtime.parallel import run, spans
+from vqtools.runtime.workspace import empty
 
 Metric = Literal["euclidean", "cosine", "geo"]
 
@@ -40,7 +41,7 @@ class View:
         with naming(dataset.name):
             rows = Rows.of(encoded.points)
             kind = np.float32 if self.is_spherical else np.float64
-            points = np.empty((len(rows), len(self.axes) or rows.columns), kind)
+            points = empty((len(rows), len(self.axes) or rows.columns), kind, shared=True)
 
             def view_chunk(span: tuple[int, int]) -> None:
                 block = rows.read(slice(*span))
@@ -99,7 +100,9 @@ def nearest(
         return nearest_centroids(points, centroids)
     # An offset is the same as a height above the rows.
     raised = np.column_stack([centroids, np.sqrt(offsets - offsets.min())])
-    labels = nearest_centroids(np.pad(points, ((0, 0), (0, 1))), raised).labels
+    blocks = (points[slice(*span)] for span in spans(len(points), 1 + 2**22 // points.shape[1]))
+    padded = (np.pad(block, ((0, 0), (0, 1))) for block in blocks)
+    labels = np.concatenate([nearest_centroids(block, raised).labels for block in padded])
     return labels, squared_to_own(points, centroids, labels)
 
 

@@ -21,6 +21,7 @@ Ints1 = Annotated[NDArray[np.int32], "int32", 1]
 Ints2 = Annotated[NDArray[np.int32], "int32", 2]
 Ints3 = Annotated[NDArray[np.int32], "int32", 3]
 Longs1 = Annotated[NDArray[np.int64], "int64", 1]
+Longs2 = Annotated[NDArray[np.int64], "int64", 2]
 Floats1 = Annotated[NDArray[np.float32], "float32", 1]
 Floats2 = Annotated[NDArray[np.float32], "float32", 2]
 Floats3 = Annotated[NDArray[np.float32], "float32", 3]
@@ -37,6 +38,11 @@ class Bundle:
         encoders = _field_encoders(type(self))  # type: ignore[arg-type]
         words = b"".join([encode(getattr(self, name)) for name, encode in encoders])
         object.__setattr__(self, "encoded", words)
+
+    def __reduce__(self) -> Any:
+        """Addresses mean nothing in another process, so it is made again, from any `recipe`."""
+        parts = tuple(getattr(self, name) for name, _ in _field_encoders(type(self)))  # type: ignore[arg-type]
+        return vars(self).get("recipe", (type(self), parts))
 
 
 def kind_of(annotation: Any) -> tuple[str, int]:

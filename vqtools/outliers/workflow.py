@@ -19,12 +19,14 @@ from vqtools.outliers.reasons import Evidence
 from vqtools.outliers.result import Outliers
 from vqtools.outliers.thresholds import calibrated, penalty
 from vqtools.runtime.blas import own_threads
+from vqtools.runtime.jobs import scalable
 
 DEFAULT_PERCENTILE = 99
 
 _ROUNDING = 1e-9  # A score must pass the threshold by more than this share of it.
 
 
+@scalable
 def find_outliers(
     data: Any,
     *,

@@ -19,12 +19,15 @@ from vqtools.quantize.palette import choose_palette, own_colours
 from vqtools.quantize.planning import Job, Rules, Skipped, plan
 from vqtools.quantize.quality import LOSSLESS
 from vqtools.quantize.recipe import recipe
+from vqtools.quantize.result import Quantized
 from vqtools.quantize.settings import Settings, checked_settings
 from vqtools.quantize.source import Source
 from vqtools.quantize.survey import Solids, Survey
 from vqtools.quantize.workflow import checked, quantize
 from vqtools.runtime import progress
 from vqtools.runtime.atomic import atomic_write
+from vqtools.runtime.executor import client, spread
+from vqtools.runtime.jobs import announce, scalable
 from vqtools.runtime.memory import Budget, machine_memory
 from vqtools.runtime.outputs import check_outputs
 from vqtools.runtime.parallel import run, spans, thread_count, use_threads
@@ -66,6 +69,7 @@ class Batch(NamedTuple):
         return sum(image.bytes_out for image in self.images)
 
 
+@scalable
 def quantize_files(
     images: Any,
     output: str | os.PathLike[str] | BinaryIO | None = None,
@@ -102,10 +106,16 @@ def quantize_files(
         if shared_palette and (exports or not all(job.is_done for job in jobs)):
             work.share_palette(jobs)
         results = work.convert([job for job in jobs if exports or not job.is_done])
-    if work.palettes:
-        _export(work.palettes, exports)
-    written = [result for result in results if isinstance(result, Written)]
+    converted = [result for result in results if isinstance(result, _Converted)]
+    if palettes := [each.palette for each in converted if each.palette]:
+        _export(palettes, exports)
+    written = [each.written for each in converted if each.written]
     return Batch(written, [r for r in results if isinstance(r, Failed)], skipped, other_files)
+
+
+class _Converted(NamedTuple):
+    written: Written | None
+    palette: tuple[Colours, NDArray[np.int64]] | None  # With its pixel counts.
 
 
 class _Work:
@@ -114,7 +124,6 @@ class _Work:
     ) -> None:
         self._settings, self._rules, self._stream = settings, rules, stream
         self._counts_colours, self._memory = counts_colours, Budget(machine_memory() // 2)
-        self.palettes: list[tuple[Colours, NDArray[np.int64]]] = []  # With their pixel counts.
 
     def share_palette(self, jobs: Sequence[Job]) -> None:
         """Survey every image, a few at a time, and fix one palette for them all."""
@@ -140,7 +149,7 @@ class _Work:
                     colours = choose_palette(whole, solids, settings, size).colours
             self._settings = settings._replace(palette=colours)
 
-    def convert(self, jobs: Sequence[Job]) -> list[Written | Failed | None]:
+    def convert(self, jobs: Sequence[Job]) -> list[_Converted | Failed]:
         with progress.stage("Quantizing"):
             return self._each(self._convert, jobs)
 
@@ -159,14 +168,18 @@ class _Work:
             except MemoryError:
                 return Failed(job.file.name, f"{job.file.name}: there is not enough memory.", False)
 
-        return run(attempt, jobs, share=True)
+        if self._stream or client() is None:
+            return run(attempt, jobs, share=True)
+        announce(job.file.content for job in jobs if isinstance(job.file.content, Path))
+        return spread(attempt, [job.absolute() for job in jobs], _seen_here)
 
-    def _convert(self, job: Job, opened: Opened, settings: Settings) -> Written | None:
-        result, name, bytes_in = quantize(opened, settings), job.file.name, job.file.size()
-        if self._counts_colours:
-            self.palettes.append((result.palette, result.counts))
-        if job.is_done:
-            return None
+    def _convert(self, job: Job, opened: Opened, settings: Settings) -> _Converted:
+        result = quantize(opened, settings)
+        palette = (result.palette, result.counts) if self._counts_colours else None
+        return _Converted(None if job.is_done else self._deliver(job, result, settings), palette)
+
+    def _deliver(self, job: Job, result: Quantized, settings: Settings) -> Written:
+        name, bytes_in = job.file.name, job.file.size()
         with naming(name):
             encoded = result.encode()
         if self._rules.skip_if_larger and len(encoded) > bytes_in:
@@ -198,6 +211,16 @@ class _Work:
             self._stream.write(content)
             self._stream.flush()
         return str(target or "-")
+
+
+def _seen_here(job: Job, result: Any) -> Any:
+    """A worker writes on its own disk, if the folder is not shared."""
+    written = getattr(result, "written", None)
+    if written and not Path(written.output).exists():
+        raise InputError(
+            f"{written.output} was written on a worker's own disk. Use shared storage."
+        )
+    return result
 
 
 def _paths(given: Any) -> list[Any]:

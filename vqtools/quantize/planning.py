@@ -26,6 +26,14 @@ class Job(NamedTuple):
     format: str
     is_done: bool = False  # By an earlier run.
 
+    def absolute(self) -> "Job":
+        """For a process that works in another folder."""
+        content = self.file.content
+        file = self.file._replace(
+            content=content.absolute() if isinstance(content, Path) else content
+        )
+        return self._replace(file=file, target=self.target and self.target.absolute())
+
     @property
     def original_target(self) -> Path | None:
         """Where the input goes if it is kept: at the target, under its own ending."""

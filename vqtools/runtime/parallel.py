@@ -55,6 +55,10 @@ def spans(count: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def is_in_job() -> bool:
+    return _batch.get() is not None
+
+
 def checkpoint() -> None:
     """Unwind the current job if its result is no longer wanted. Long jobs call this."""
     if (batch := _batch.get()) and batch.abandoned():

@@ -14,10 +14,14 @@ from vqtools.native.arguments import (
     Ints1,
     Ints3,
     Longs1,
+    Longs2,
 )
 
-# The element types that kernels read in place. `Source.element` indexes this.
+# The element types that kernels read in place. ELEMENT indexes this.
 ELEMENTS = ("f8", "f4", "f2", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1")
+
+# Columns of `Source.segments`.
+FIRST_ROW, ADDRESS, ROW_STRIDE, COLUMN_STRIDE, ELEMENT = range(5)
 
 # Rows of `Tiles.facts`: squared length, value of one byte step, bound on the rounding error of
 # a score, and where a centroid's integer sums start.
@@ -50,10 +54,7 @@ def pad(vectors: Doubles2) -> Doubles2:
 class Source(Bundle):
     """Rows where they lie, in any element type and with any strides."""
 
-    address: int
-    row_stride: int
-    column_stride: int
-    element: int
+    segments: Longs2  # One for each array that holds some of the rows.
     columns: int
     picks: Longs1  # Which rows, in order. Empty means all.
     weights: Doubles1  # Empty means 1.

@@ -8,7 +8,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from vqtools.engine.kernels.layout import ELEMENTS, Source
+from vqtools.engine.kernels.layout import (
+    ADDRESS,
+    COLUMN_STRIDE,
+    ELEMENT,
+    ELEMENTS,
+    FIRST_ROW,
+    ROW_STRIDE,
+    Source,
+)
 from vqtools.native.arguments import Doubles1, Doubles2
 from vqtools.native.build import kernel, reordered, shared
 from vqtools.native.simd import dot, load, quad, quad_sum, sqrt
@@ -92,21 +100,35 @@ def _normalize(row: Doubles1) -> None:
 
 
 @kernel
+def _segment(source: Source, row: int) -> int:
+    low, high = 0, len(source.segments)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if source.segments[middle, FIRST_ROW] <= row else (low, middle)
+    return low
+
+
+@kernel
 def read_row(source: Source, row: int, out: Doubles1) -> None:
-    address = source.address + source.row_stride * (source.picks[row] if len(source.picks) else row)
-    _read_values(source.element, address, source.column_stride, source.columns, out, 1)
+    row = source.picks[row] if len(source.picks) else row
+    own = source.segments[_segment(source, row)]
+    address = own[ADDRESS] + own[ROW_STRIDE] * (row - own[FIRST_ROW])
+    _read_values(own[ELEMENT], address, own[COLUMN_STRIDE], source.columns, out, 1)
     if source.normalize:
         _normalize(out[: source.columns])
 
 
 @shared
 def read_block(source: Source, first: int, count: int, block: Doubles2) -> None:
-    by_column = source.columns < 8 or abs(source.row_stride) < abs(source.column_stride)
-    if by_column and not len(source.picks) and not source.normalize:
+    number = _segment(source, first)
+    own = source.segments[number]
+    by_column = source.columns < 8 or abs(own[ROW_STRIDE]) < abs(own[COLUMN_STRIDE])
+    is_plain = not len(source.picks) and not source.normalize
+    if by_column and is_plain and _segment(source, first + count - 1) == number:
+        start = own[ADDRESS] + (first - own[FIRST_ROW]) * own[ROW_STRIDE]
         for column in range(source.columns):
-            address = source.address + first * source.row_stride + column * source.column_stride
-            out = block[0][column:]
-            _read_values(source.element, address, source.row_stride, count, out, block.shape[1])
+            address, out = start + column * own[COLUMN_STRIDE], block[0][column:]
+            _read_values(own[ELEMENT], address, own[ROW_STRIDE], count, out, block.shape[1])
     else:
         for lane in range(count):
             read_row(source, first + lane, block[lane])

@@ -31,13 +31,11 @@ _FARTHEST = 1e15  # Sums of squares of these still fit in a float32.
 
 
 @kernel
-def score(
-    source: Source, packed: Packed, start: int, block: Doubles2, columns: Floats3, out: Doubles1
-) -> int:
-    """Fill `out` for the rows from `start` on. `block` and `columns` are scratch."""
+def score(source: Source, packed: Packed, block: Doubles2, columns: Floats3, out: Doubles1) -> int:
+    """Fill `out`. `block` and `columns` are scratch."""
     for first in range(0, len(out), TILE):
         count, tile = min(TILE, len(out) - first), columns[0]
-        read_block(source, start + first, count, block)
+        read_block(source, first, count, block)
         _transpose(block, packed, tile)
         if len(packed.mixing):
             _mix(tile, packed.mixing, columns[1])
