@@ -5,6 +5,7 @@ The parts are memory, dask and dask-ml. SCRATCH needs 12 GB.
 
 import argparse
 import json
+import os
 import time
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from measuring import measured_run, row, table
 import vqtools
 
 ROWS, SHARDS, COLUMNS = 10_000_000, 100, 128
+MEMORY_JOBS = [f"{name}:100:1GB+" for name in ("outliers", "drift", "cluster", "cluster -k 64")]
+MEMORY_JOBS += ["compress:100:1GB", "dedup:20:200MB+", "dedup:100:1GB"]
 
 
 def make_shards(embeddings, folder):
@@ -45,31 +48,47 @@ def cluster():
     )
 
 
+def first_shards(scratch, count):
+    folder = scratch / f"first-{count}"
+    if not folder.exists():
+        folder.mkdir()
+        for name in (f"{n}.npy" for n in range(int(count))):
+            (folder / name).hardlink_to(scratch / "shards" / name)
+    return folder
+
+
 def memory(scratch, jobs):
-    table("Job", "In memory, s", "MB", "--memory 1GB, s", "MB", "Ratio", "Same result")
-    whole = scratch / "whole.npy"
-    if not whole.exists():
-        np.save(
-            whole, np.concatenate([np.load(scratch / "shards" / f"{n}.npy") for n in range(SHARDS)])
-        )
-    for name in jobs or ("outliers", "drift", "cluster", "cluster -k 64", "compress", "dedup"):
-        (free, expected), (tight, found) = (
-            command(name, whole, scratch),
-            command(name, scratch / "shards", scratch, "--memory", "1GB"),
-        )
-        figures = [f"{x:.1f}" for run in (free, tight) for x in (run.seconds, run.megabytes)]
-        row(name, *figures, f"{tight.seconds / free.seconds:.2f}", found == expected)
+    """A job is COMMAND:SHARDS:MEMORY. With a "+" after it, it also runs on one array, unbounded."""
+    table(
+        "Job", "Rows", "--memory", "Seconds", "Private MB", "Time against one array", "Same result"
+    )
+    for job in jobs or MEMORY_JOBS:
+        name, count, size = job.rstrip("+").split(":")
+        tight, found = command(name, first_shards(scratch, count), scratch, "--memory", size)
+        against = "", ""
+        if job.endswith("+"):
+            if not (whole := scratch / f"whole-{count}.npy").exists():
+                parts = (np.load(scratch / "shards" / f"{n}.npy") for n in range(int(count)))
+                np.save(whole, np.concatenate(list(parts)))
+                os.sync()
+            free, expected = command(name, whole, scratch)
+            against = f"{tight.seconds / free.seconds:.2f}", found == expected
+        rows = f"{int(count) * ROWS // SHARDS:,}"
+        row(name, rows, size, f"{tight.seconds:.1f}", f"{tight.megabytes:.0f}", *against)
 
 
 def dask(scratch, jobs):
-    table("Job", "Two threads, s", "Two workers, s", "Ratio", "Same result")
+    """A job is COMMAND:SHARDS."""
+    table("Job", "Rows", "Two threads, s", "Two workers, s", "Ratio", "Same result")
     with cluster() as workers:
-        for name, shards in (job.split(":") for job in jobs or ("cluster -k 256:*", "dedup:1?")):
-            data = scratch / "shards" / f"{shards}.npy"
+        for name, count in (job.split(":") for job in jobs or ("cluster -k 256:100", "dedup:20")):
+            data = first_shards(scratch, count)
             near, expected = command(name, data, scratch)
             far, found = command(name, data, scratch, "--scheduler", workers.scheduler_address)
-            seconds = [f"{run.seconds:.1f}" for run in (near, far)]
-            row(name, *seconds, f"{far.seconds / near.seconds:.2f}", found == expected)
+            figures = [f"{run.seconds:.1f}" for run in (near, far)] + [
+                f"{far.seconds / near.seconds:.2f}"
+            ]
+            row(name, f"{int(count) * ROWS // SHARDS:,}", *figures, found == expected)
 
 
 def dask_ml(scratch, jobs):

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 from vqtools.errors import InputError
 from vqtools.runtime import progress
 from vqtools.runtime.mapping import Place, allow_many_files, flush_shared, place_at, place_of
-from vqtools.runtime.parallel import spans, use_threads
+from vqtools.runtime.parallel import use_threads
 
 _PATIENCE = 5  # Seconds, for the scheduler and then for a first worker.
 _TASKS_FOR_A_THREAD = 3
@@ -63,7 +64,8 @@ def dispatch(
     from distributed import KilledWorker, as_completed
 
     threads = max(sum(client.nthreads().values()), 1)
-    groups = spans(len(items), -(-len(items) // (_TASKS_FOR_A_THREAD * threads)))
+    count = min(_TASKS_FOR_A_THREAD * threads, len(items))
+    groups = list(pairwise(len(items) * n // count for n in range(count + 1)))
     parcel, parts = _packed(job), [_packed(items[slice(*group)]) for group in groups]
     flush_shared()
     with warnings.catch_warnings(action="ignore"):  # Of large tasks.
@@ -129,12 +131,21 @@ def _packed(value: Any) -> bytes:
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, np.ndarray) and part.size and (place := place_of(part)):
                 return _array_at, (place, part.shape, part.dtype, part.strides)
+            if type(part) is np.ndarray and part.dtype == np.int64 and part.ndim == 1:
+                return _as_steps(part)
             if arrow and isinstance(part, arrow.Buffer) and (place := place_at(part.address)):
                 return _buffer_at, (place, part.size)
             return super().reducer_override(part)
 
     Pickler(file := io.BytesIO()).dump(value)
     return file.getvalue()
+
+
+def _as_steps(numbers: np.ndarray) -> Any:
+    """Rising row numbers take an eighth of the bytes as differences."""
+    if len(numbers) < 4096 or (steps := np.diff(numbers)).min() < 0:
+        return NotImplemented
+    return _from_steps, (numbers[0], steps.astype(np.min_scalar_type(steps.max())))
 
 
 # The rest runs on workers.
@@ -164,6 +175,11 @@ def _first_unseen(sizes: dict[str, int]) -> str | None:
 
 def _array_at(place: Place, shape: Any, dtype: Any, strides: Any) -> np.ndarray:
     return np.ndarray(shape, dtype, _whole(place.path), place.offset, strides)
+
+
+def _from_steps(first: int, steps: np.ndarray) -> np.ndarray:
+    numbers = np.concatenate([[first], steps], dtype=np.int64, casting="unsafe")
+    return numbers.cumsum(out=numbers)
 
 
 def _buffer_at(place: Place, size: int) -> Any:
