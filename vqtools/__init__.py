@@ -37,6 +37,7 @@ _HOMES = {
     "quantize_image": "quantize",
     "search_index": "compress",
     "segment": "cluster",
+    "write_report": "report.html",
 }
 
 __all__ = list(_HOMES)
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from vqtools.quantize import Quantized as Quantized
     from vqtools.quantize import quantize_files as quantize_files
     from vqtools.quantize import quantize_image as quantize_image
+    from vqtools.report.html import write_report as write_report
 
 
 def __getattr__(name: str) -> Any:

@@ -4,10 +4,11 @@ from typing import Any
 import click
 
 from vqtools.cli.common import reading_options, scale_options, table_output, workflow
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools assign groups.json new_customers.csv -o groups.csv")
+@click.command(cls=Command, example="groups.json new_customers.csv -o groups.csv", main=["output"])
 @click.argument("model")
 @click.argument("data")
 @table_output

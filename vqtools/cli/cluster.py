@@ -7,10 +7,12 @@ import click
 from vqtools.cli.common import (
     feature_options,
     reading_options,
+    report_option,
     scale_options,
     table_output,
     workflow,
 )
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
@@ -21,7 +23,9 @@ def _names(context: Any, option: Any, given: Sequence[str]) -> dict[str, str]:
 
 
 @click.command(
-    epilog="Example: vqtools cluster customers.csv -o groups.csv --save-model groups.json"
+    cls=Command,
+    example="customers.csv -o groups.csv --save-model groups.json",
+    main=["output", "k", "save_model", "report"],
 )
 @click.argument("data")
 @table_output
@@ -57,6 +61,7 @@ def _names(context: Any, option: Any, given: Sequence[str]) -> dict[str, str]:
 @click.option("--merge", metavar="A,B", help="Join some of the model's clusters.")
 @feature_options
 @reading_options
+@report_option
 @scale_options
 @workflow
 def cluster(data: str, output: Path | None, force: bool, **options: Any) -> tuple[Summary, int]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import shlex
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -11,7 +12,7 @@ from typing import Any
 
 import click
 
-from vqtools.errors import InputError, OptionError, explain
+from vqtools.errors import InputError, OptionError, explain, require
 from vqtools.report.summary import Summary, printable
 
 BAD_INPUT, CHECK_FAILED, INTERRUPTED = 1, 3, 130
@@ -42,6 +43,9 @@ def _weights(context: Any, option: Any, given: Sequence[str]) -> dict[str, float
 
 table_output = click.option(
     "-o", "--output", type=FILE, help="Write the results: .csv, .parquet or .jsonl."
+)
+report_option = click.option(
+    "--report", type=FILE, metavar="FILE.html", help="Write a page to read."
 )
 reading_options = _together(
     click.option(
@@ -163,8 +167,39 @@ def _run(body: Command, options: dict[str, Any], quiet: bool, threads: int | Non
     log.handlers, log.propagate = [logging.NullHandler() if quiet else _Warnings()], False
     setup = [options.pop(name, None) for name in ("memory", "work_dir", "scheduler")]
     job = working(lambda: {"job": body.__name__, **options}, *setup)
+    if report := options.pop("report", None):
+        _check_report(report, options)
     with nullcontext() if quiet else progress_bar(), use_threads(threads), job:
-        return body(**options)
+        summary, code = body(**options)
+        if report:
+            from vqtools.report.html import write_report
+
+            write_report(summary.result, report, *_settings())
+    return summary, code
+
+
+def _check_report(path: Path, options: dict[str, Any]) -> None:
+    """No input can be named so, which leaves only the outputs to collide with."""
+    from vqtools.runtime.outputs import check_outputs
+
+    require(path.suffix.lower() in (".html", ".htm"), f"Name the report .html, not {path.name}.")
+    others = [value.resolve() for value in options.values() if isinstance(value, Path)]
+    require(path.resolve() not in others, "Outputs need a file each.")
+    check_outputs([path], [], options["force"] or options.get("skip_existing", False))
+
+
+def _settings() -> tuple[dict[str, str], str]:
+    """Every option that has a value, defaults too; and the command as it was typed."""
+    context, settings = click.get_current_context(), {}
+    for option in context.command.params:
+        value = context.params[str(option.name)]
+        if isinstance(value, dict):
+            value = [f"{key}={each}" for key, each in value.items()]
+        if isinstance(value, list | tuple):
+            value = ", ".join(map(str, value)) or None
+        if value is not None and value is not False:
+            settings[option.opts[-1]] = "yes" if value is True else str(value)
+    return settings, shlex.join(["vqtools", *sys.argv[1:]])
 
 
 class _Warnings(logging.Handler):

@@ -4,10 +4,11 @@ from typing import Any
 import click
 
 from vqtools.cli.common import reading_options, scale_options, table_output, workflow
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools compare spring.json autumn.json customers.csv")
+@click.command(cls=Command, example="spring.json autumn.json customers.csv", main=["output"])
 @click.argument("model_a")
 @click.argument("model_b")
 @click.argument("data")

@@ -3,11 +3,16 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import FILE, reading_options, scale_options, workflow
+from vqtools.cli.common import FILE, reading_options, report_option, scale_options, workflow
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools compress embeddings.npy --bytes 48 -o embeddings.faiss")
+@click.command(
+    cls=Command,
+    example="embeddings.npy --bytes 48 -o embeddings.faiss",
+    main=["output", "bytes", "metric", "report"],
+)
 @click.argument("data")
 @click.option("-o", "--output", type=FILE, help="Write the faiss index.")
 @click.option("--bytes", type=int, metavar="N", help="For each vector.  [default: a 32nd]")
@@ -21,6 +26,7 @@ from vqtools.report.summary import Summary
 )
 @click.option("--lists", type=int, metavar="N", help="Coarse clusters, or 0.  [default: by size]")
 @reading_options
+@report_option
 @scale_options
 @workflow
 def compress(data: str, output: Path | None, force: bool, **options: Any) -> tuple[Summary, int]:

@@ -3,10 +3,11 @@ from pathlib import Path
 import click
 
 from vqtools.cli.common import FILE, workflow
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools decompress embeddings.faiss -o approximate.npy")
+@click.command(cls=Command, example="embeddings.faiss -o approximate.npy", main=["output"])
 @click.argument("index")
 @click.option("-o", "--output", type=FILE, required=True, help="Write the vectors: .npy.")
 @workflow

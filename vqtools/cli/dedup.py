@@ -7,15 +7,21 @@ from vqtools.cli.common import (
     CHECK_FAILED,
     FILE,
     reading_options,
+    report_option,
     scale_options,
     table_output,
     workflow,
 )
+from vqtools.cli.grouping import Command
 from vqtools.report.duplicates import dedup_summary
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools dedup embeddings.npy --threshold 0.9 -o keep.csv")
+@click.command(
+    cls=Command,
+    example="embeddings.npy --threshold 0.9 -o keep.csv",
+    main=["output", "threshold", "against", "write_kept", "report"],
+)
 @click.argument("data")
 @table_output
 @click.option("--threshold", type=float, help="The cosine that makes a duplicate.  [default: 0.95]")
@@ -50,6 +56,7 @@ from vqtools.report.summary import Summary
     "--cluster-size", type=int, metavar="N", help="Rows in a cluster.  [default: by size]"
 )
 @reading_options
+@report_option
 @scale_options
 @workflow
 def dedup(

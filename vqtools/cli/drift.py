@@ -7,14 +7,20 @@ from vqtools.cli.common import (
     CHECK_FAILED,
     model_options,
     reading_options,
+    report_option,
     scale_options,
     table_output,
     workflow,
 )
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools drift last_month.csv today.csv --check")
+@click.command(
+    cls=Command,
+    example="last_month.csv today.csv --check",
+    main=["check", "time", "every", "report"],
+)
 @click.argument("reference", metavar="REFERENCE_OR_MODEL")
 @click.argument("current", required=False)
 @table_output
@@ -29,6 +35,7 @@ from vqtools.report.summary import Summary
 @click.option("--min-effect", default=0.03, help="Ignore changes to a smaller share of the rows.")
 @model_options
 @reading_options
+@report_option
 @scale_options
 @workflow
 def drift(

@@ -7,15 +7,21 @@ from vqtools.cli.common import (
     CHECK_FAILED,
     model_options,
     reading_options,
+    report_option,
     scale_options,
     table_output,
     workflow,
 )
+from vqtools.cli.grouping import Command
 from vqtools.errors import require
 from vqtools.report.summary import Summary
 
 
-@click.command(epilog="Example: vqtools outliers today.csv --reference last_month.csv -o flags.csv")
+@click.command(
+    cls=Command,
+    example="today.csv --reference last_month.csv -o flags.csv",
+    main=["output", "percentile", "reference", "report"],
+)
 @click.argument("data")
 @table_output
 @click.option("--only-flagged", is_flag=True, help="Write just the flagged rows.")
@@ -32,6 +38,7 @@ from vqtools.report.summary import Summary
 )
 @model_options
 @reading_options
+@report_option
 @scale_options
 @workflow
 def outliers(

@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from vqtools.cli.common import BAD_INPUT, CHECK_FAILED, FILE, scheduler_option, workflow
+from vqtools.cli.common import (
+    BAD_INPUT,
+    CHECK_FAILED,
+    FILE,
+    report_option,
+    scheduler_option,
+    workflow,
+)
+from vqtools.cli.grouping import Command
 from vqtools.errors import require
 from vqtools.report.images import quantize_summary
 from vqtools.report.summary import Summary, printable
@@ -22,7 +30,11 @@ def _size(context: Any, option: Any, given: str | None) -> int | None:
     return size
 
 
-@click.command(epilog="Example: vqtools quantize photos/ -o small/ --colors 128")
+@click.command(
+    cls=Command,
+    example="photos/ -o small/ --colors 128",
+    main=["output", "colors", "quality", "report"],
+)
 @click.argument("images", nargs=-1, required=True, type=FILE, metavar="IMAGE_OR_FOLDER...")
 @click.option(
     "-o", "--output", type=FILE, help="A folder; or for one image a file, or - for stdout."
@@ -75,6 +87,7 @@ def _size(context: Any, option: Any, given: str | None) -> int | None:
 @click.option("--in-place", is_flag=True, help="Replace each PNG, GIF or WebP with its result.")
 @click.option("--skip-existing", is_flag=True, help="Pass over images whose output exists.")
 @click.option("--skip-if-larger", is_flag=True, help="Where a result is larger, use the original.")
+@report_option
 @scheduler_option
 @workflow
 def quantize(images: tuple[Path, ...], output: Path | None, **options: Any) -> tuple[Summary, int]:
@@ -96,8 +109,10 @@ def quantize(images: tuple[Path, ...], output: Path | None, **options: Any) -> t
         ImageFile("standard input", sys.stdin.buffer.read()) if path == _STREAM else path
         for path in images
     ]
-    batch = quantize_files(inputs, sys.stdout.buffer if is_piped else output, **options)
+    previews = bool(click.get_current_context().params["report"])
+    target = sys.stdout.buffer if is_piped else output
+    batch = quantize_files(inputs, target, previews=previews, **options)
     for failure in batch.failed:
         click.echo(f"Error: {printable(failure.error)}", err=True)
     codes = [CHECK_FAILED if failure.is_check else BAD_INPUT for failure in batch.failed]
-    return quantize_summary(batch)._replace(on_stderr=is_piped), min(codes, default=0)
+    return quantize_summary(batch)._replace(on_stderr=is_piped, result=batch), min(codes, default=0)

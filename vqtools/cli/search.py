@@ -4,11 +4,14 @@ from typing import Any
 import click
 
 from vqtools.cli.common import reading_options, table_output, workflow
+from vqtools.cli.grouping import Command
 from vqtools.report.summary import Summary
 
 
 @click.command(
-    epilog="Example: vqtools search index.faiss queries.npy --rerank embeddings.npy -o hits.csv"
+    cls=Command,
+    example="index.faiss queries.npy --rerank embeddings.npy -o hits.csv",
+    main=["output", "top", "rerank"],
 )
 @click.argument("index")
 @click.argument("queries")

@@ -24,6 +24,7 @@ class Centred(NamedTuple):
     offsets: Doubles
     labels: Labels
     squared: Doubles
+    errors: Doubles = np.zeros(0)  # At each iteration, of a plain fit.
 
 
 def fit_centroids(
@@ -35,7 +36,7 @@ def fit_centroids(
     rows = points if is_fitted is None or not is_fitted.any() else some_rows(points, is_fitted)
     options: dict[str, Any] = {"seed": settings.seed, "drop_empty": True}
     options["metric"] = "cosine" if is_spherical and rows[0].any() else "euclidean"
-    least = settings.fewest(len(points))
+    least, errors = settings.fewest(len(points)), np.zeros(0)
     if settings.trim or settings.method == "medians":
         centroids = _resistant(rows, k, settings, options)
     else:
@@ -46,13 +47,15 @@ def fit_centroids(
                 break
             rows = some_rows(rows, is_kept)
             fit = kmeans(rows, k, n_init=_starts(rows), **options)
-        centroids = fit.centroids
+        centroids, errors = fit.centroids, fit.errors
         if rows is points and fit.sizes.min() >= least:
-            return Centred(centroids, np.zeros(len(centroids)), fit.labels, fit.squared_distances)
+            return Centred(
+                centroids, np.zeros(len(centroids)), fit.labels, fit.squared_distances, errors
+            )
     labels, squared = nearest_centroids(points, centroids)
     if np.bincount(labels, minlength=len(centroids)).min() >= least:
-        return Centred(centroids, np.zeros(len(centroids)), labels, squared)
-    return Centred(*meet_least_size(points, rows, centroids, least, is_spherical))
+        return Centred(centroids, np.zeros(len(centroids)), labels, squared, errors)
+    return Centred(*meet_least_size(points, rows, centroids, least, is_spherical), errors)
 
 
 def farthest(distances: Doubles, share: float) -> Mask:

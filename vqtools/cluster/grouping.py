@@ -146,4 +146,4 @@ def _by_size(fit: Centred) -> Centred:
     numbers = np.full(len(sizes) + 1, -1, np.int32)
     numbers[order] = np.arange(len(order))
     labels: Labels = numbers[fit.labels]
-    return Centred(fit.centroids[order], fit.offsets[order], labels, fit.squared)
+    return fit._replace(centroids=fit.centroids[order], offsets=fit.offsets[order], labels=labels)

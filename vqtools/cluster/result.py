@@ -10,7 +10,7 @@ from vqtools.cluster.diagnosis import Finding
 from vqtools.cluster.profiles import Profile
 from vqtools.data.dataset import Dataset
 from vqtools.data.features import Features, Mask
-from vqtools.engine.rows import Doubles, Labels
+from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.model import Model
 from vqtools.model.oddities import Oddities
 from vqtools.model.segments import View
@@ -40,6 +40,8 @@ class Segmentation:
     validation: list[dict[str, Any]]
     oddities: Oddities
     id_column: str | None
+    errors: Doubles = field(repr=False)  # At each iteration of the fit, if there was a plain one.
+    sample: tuple[Indices, Doubles] = field(repr=False)  # Random rows, and their points.
     features: Features = field(repr=False)
     view: View = field(repr=False)
     data: Dataset = field(repr=False)

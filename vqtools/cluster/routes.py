@@ -67,7 +67,7 @@ def afresh(
     points, is_empty = view.of(features, encoded, dataset), encoded.cells.empty
     with naming(dataset.name):
         grouping = group(points, view, None if is_empty is None else ~is_empty, settings)
-    centroids, offsets, labels, _ = grouping.fit
+    centroids, offsets, labels = grouping.fit[:3]
     won = np.bincount(labels + 1)[1:].astype(float)
     means = centroids
     if points is not encoded.points:

@@ -95,7 +95,7 @@ def _result(
     found: Clustered, settings: Settings, tested: list[str], name: Any, id: str | None
 ) -> Segmentation:
     dataset, features, encoded, view, points, grouping = found[:6]
-    _, _, labels, squared = grouping.fit
+    _, _, labels, squared, errors = grouping.fit
     members = members_of(labels, len(found.means))
     profiles = profiles_of(dataset, features, encoded, view, points, members, found.means)
     names = dict(enumerate(found.names or ())) | checked_names(name, len(members))
@@ -124,6 +124,8 @@ def _result(
         validation,
         oddities(features, encoded.cells, dataset),
         dataset.column_named(id),
+        errors,
+        (grouping.sample.picks, grouping.sample.rows),
         features,
         view,
         dataset,

@@ -1,6 +1,7 @@
 """A compressed data set, and what compressing it cost."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,15 @@ class Compressed:
     recall_error: float  # Its standard error.
     recall_reranked: float
     queries: int  # Held out, to measure recall.
+    name: str  # Of the data.
+    _on_a_sample: Callable[[int], "Compressed"] = field(repr=False)
+
+    def trade_offs(self) -> list["Compressed"]:
+        """Compress a sample at a few sizes around this one."""
+        sizes = (round(self.bytes_per_vector * times) for times in (0.25, 0.5, 1, 2))
+        return list(
+            map(self._on_a_sample, sorted({min(max(n, 1), self.dimensions) for n in sizes}))
+        )
 
     @cached_property
     def file_bytes(self) -> int:

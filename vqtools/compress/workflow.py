@@ -30,6 +30,7 @@ from vqtools.runtime import progress
 from vqtools.runtime.blas import own_threads
 from vqtools.runtime.jobs import scalable
 
+_SAMPLE_ROWS = 10_000
 _COVERED = 0.99  # Of true neighbours, the share that lies in the lists that a search looks in.
 
 
@@ -118,7 +119,16 @@ def _build(vectors: Vectors, lists: int | None, seed: int, size: int) -> Compres
         recall_error=plain.error,
         recall_reranked=reranked.value,
         queries=len(exam.numbers),
+        name=vectors.name,
+        _on_a_sample=partial(_build_on_a_sample, vectors, seed),
     )
+
+
+def _build_on_a_sample(vectors: Vectors, seed: int, size: int) -> Compressed:
+    count = len(vectors)
+    picks = np.random.default_rng(seed).choice(count, min(count, _SAMPLE_ROWS), replace=False)
+    sample = replace(vectors.rows, array=vectors.read(np.sort(picks)), picks=None)
+    return _build(replace(vectors, rows=sample), 0, seed, size)
 
 
 def _probe_for(opened: Opened, exam: Exam, lists: Labels) -> int:

@@ -10,6 +10,7 @@ from vqtools.data.dataset import Dataset
 from vqtools.dedup.inputs import Input
 from vqtools.dedup.judging import RandomPairs, Stricter, text_column
 from vqtools.dedup.limit import Limit
+from vqtools.engine.lloyd import largest
 from vqtools.engine.rows import Doubles, Indices
 
 _BORDERLINE = 3
@@ -20,6 +21,12 @@ class Pair(NamedTuple):
     duplicate_of: int
     value: float  # The similarity, or the distance.
     cells: tuple[Any, Any] | None  # The two texts, or the two labels.
+
+
+class Group(NamedTuple):
+    row: int
+    dropped: int  # As duplicates of it.
+    text: Any
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class Duplicates:
     random_pairs: RandomPairs | None
     label_conflict: NDArray[np.bool_] | None
     limit: Limit
-    _values: Doubles = field(repr=False)
+    values: Doubles = field(repr=False)  # The similarity or distance, whichever the limit is.
     _inputs: list[Input] = field(repr=False)
     _label: str | None = field(repr=False)
 
@@ -55,11 +62,11 @@ class Duplicates:
     @property
     def similarity(self) -> Doubles | None:
         """The cosine with `duplicate_of`, or NaN. None if the limit is a distance."""
-        return self._values if self.limit.is_cosine else None
+        return self.values if self.limit.is_cosine else None
 
     @property
     def distance(self) -> Doubles | None:
-        return None if self.limit.is_cosine else self._values
+        return None if self.limit.is_cosine else self.values
 
     @property
     def data(self) -> Dataset:
@@ -72,11 +79,22 @@ class Duplicates:
 
     @property
     def borderline(self) -> list[Pair]:
-        """The few pairs that only just match, with their texts if there are any."""
+        return self.nearest_the_limit(_BORDERLINE)
+
+    def nearest_the_limit(self, count: int) -> list[Pair]:
+        """The pairs that only just match, with their texts if there are any."""
         dropped = np.flatnonzero(~self.keep)
-        values = self._values[dropped] * (1 if self.limit.is_cosine else -1)
-        firsts = np.unique(values, return_index=True)[1][:_BORDERLINE]  # Copies would repeat.
+        values = self.values[dropped] * (1 if self.limit.is_cosine else -1)
+        firsts = np.unique(values, return_index=True)[1][:count]  # Copies would repeat.
         return self._pairs(dropped[firsts], [text_column(each.dataset) for each in self._inputs])
+
+    def largest_groups(self, count: int) -> list[Group]:
+        """The rows that most others match."""
+        sizes, base = np.bincount(self.duplicate_of[~self.keep], minlength=1), self._inputs[-1]
+        rows = largest(sizes, min(count, max(np.count_nonzero(sizes), 1)))
+        rows, column = rows[sizes[rows] > 0], text_column(base.dataset)
+        texts = base.cells(column, rows).to_pylist() if column else [None] * len(rows)
+        return list(map(Group, rows.tolist(), sizes[rows].tolist(), texts))
 
     def conflicts(self, most: int | None = None) -> list[Pair]:
         """Duplicates whose labels disagree, with those labels."""
@@ -92,7 +110,7 @@ class Duplicates:
         found: dict[str, Any] = {"keep": keep}
         for name, values in (
             ("duplicate_of", self.duplicate_of),
-            (self.limit.measure, self._values),
+            (self.limit.measure, self.values),
         ):
             found[name] = np.ma.array(values, mask=keep)
         for name, column in (
@@ -113,5 +131,5 @@ class Duplicates:
                 self._inputs[-1].cells(columns[-1], matches),
             )
             cells = list(zip(mine.to_pylist(), theirs.to_pylist(), strict=True))  # type: ignore[arg-type]
-        facts = rows.tolist(), matches.tolist(), self._values[rows].tolist(), cells
+        facts = rows.tolist(), matches.tolist(), self.values[rows].tolist(), cells
         return [Pair(*each) for each in zip(*facts, strict=True)]

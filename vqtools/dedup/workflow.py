@@ -126,7 +126,7 @@ def find_duplicates(
         random_pairs=random_pairs(index, limit),
         label_conflict=is_dropped & (labels[0] != labels[-1][matches]) if label else None,
         limit=limit,
-        _values=np.where(is_dropped, limit.measured(distances), np.nan),
+        values=np.where(is_dropped, limit.measured(distances), np.nan),
         _inputs=inputs,
         _label=label,
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,7 @@ class Outliers:
     _source: Fit | Model = field(repr=False)
     _faults: Labels | None = field(repr=False)  # How many each row has.
     _evidence: Evidence = field(repr=False)
+    _sample: NDArray[Any] = field(repr=False)
 
     @property
     def rows(self) -> int:
@@ -75,9 +76,16 @@ class Outliers:
             return self.rows - len(sound) + apart_from_reference(sound, self._source.scores)
         return self.rows - len(sound) + apart_from_rest(sound)
 
+    def points(self, count: int) -> tuple[Doubles, Doubles]:
+        """As they are measured: a sample of all rows, and up to `count` of the worst flagged."""
+        return self._sample.astype(float), self._worst(count).encoded.points.astype(float)
+
+    def _worst(self, count: int) -> Evidence:
+        return self._evidence.take(np.argsort(-self._evidence.score, kind="stable")[:count])
+
     def worst(self, count: int = 5) -> list[Flag]:
         """The flagged rows that score highest."""
-        some = self._evidence.take(np.argsort(-self._evidence.score, kind="stable")[:count])
+        some = self._worst(count)
         ids = self.data.typed(self.id_column, some.rows) if self.id_column else [None] * count
         reasons = explain(some, self.clustering, self.data)
         return list(map(Flag, some.rows.tolist(), ids, some.score.tolist(), reasons))

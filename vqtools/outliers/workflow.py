@@ -23,6 +23,7 @@ from vqtools.runtime.jobs import scalable
 
 DEFAULT_PERCENTILE = 99
 
+_SAMPLE = 2000  # Rows, for a map.
 _ROUNDING = 1e-9  # A score must pass the threshold by more than this share of it.
 
 
@@ -95,6 +96,11 @@ def find_outliers(
             _source=source,
             _faults=fault_count,
             _evidence=Evidence(rows, encoded.take(rows), cluster[rows], score[rows], threshold),
+            _sample=encoded.points[
+                np.random.default_rng(seed).integers(len(score), size=_SAMPLE)
+                if len(score) > _SAMPLE
+                else np.arange(len(score))
+            ],
         )
         if save_model is not None:
             result.model.save(save_model)

@@ -17,6 +17,7 @@ from vqtools.quantize.histogram import Histogram
 from vqtools.quantize.kernels import MODULE
 from vqtools.quantize.palette import choose_palette, own_colours
 from vqtools.quantize.planning import Job, Rules, Skipped, plan
+from vqtools.quantize.preview import MOST_PREVIEWS, Preview, preview_of
 from vqtools.quantize.quality import LOSSLESS
 from vqtools.quantize.recipe import recipe
 from vqtools.quantize.result import Quantized
@@ -59,6 +60,7 @@ class Batch(NamedTuple):
     failed: list[Failed]
     skipped: list[Skipped]
     other_files: int  # In folders, and not images.
+    previews: dict[str, Preview]  # Of the worst few images, by input, if they were asked for.
 
     @property
     def bytes_in(self) -> int:
@@ -81,12 +83,13 @@ def quantize_files(
     shared_palette: bool = False,
     export_palette: Any = (),
     format: str | None = None,
+    previews: bool = False,
     threads: int | None = None,
     **options: Any,
 ) -> Batch:
     """Quantize one or more files and folders into `output`: a folder, or for one image a file.
 
-    `options` are those of `quantize_image`.
+    `options` are those of `quantize_image`. `previews` keeps pictures for `write_report`.
     """
     settings = checked_settings(format=format or "png", **options)
     require(in_place == (output is None), "Name an output with -o, or pass --in-place. Not both.")
@@ -102,7 +105,7 @@ def quantize_files(
     exports = _exports(_paths(export_palette), jobs, has_one_palette, options.get("palette"), rules)
     with use_threads(threads):
         MODULE.compile_if_needed()
-        work = _Work(settings, rules, stream, counts_colours=bool(exports))  # type: ignore[arg-type]
+        work = _Work(settings, rules, stream, bool(exports), previews)  # type: ignore[arg-type]
         if shared_palette and (exports or not all(job.is_done for job in jobs)):
             work.share_palette(jobs)
         results = work.convert([job for job in jobs if exports or not job.is_done])
@@ -110,20 +113,32 @@ def quantize_files(
     if palettes := [each.palette for each in converted if each.palette]:
         _export(palettes, exports)
     written = [each.written for each in converted if each.written]
-    return Batch(written, [r for r in results if isinstance(r, Failed)], skipped, other_files)
+    shown = [(each.written, each.preview) for each in converted if each.written and each.preview]
+    shown.sort(key=lambda pair: pair[0].quality)
+    worst = {image.input: preview for image, preview in shown[:MOST_PREVIEWS]}
+    return Batch(
+        written, [r for r in results if isinstance(r, Failed)], skipped, other_files, worst
+    )
 
 
 class _Converted(NamedTuple):
     written: Written | None
     palette: tuple[Colours, NDArray[np.int64]] | None  # With its pixel counts.
+    preview: Preview | None
 
 
 class _Work:
     def __init__(
-        self, settings: Settings, rules: Rules, stream: BinaryIO | None, counts_colours: bool
+        self,
+        settings: Settings,
+        rules: Rules,
+        stream: BinaryIO | None,
+        counts_colours: bool,
+        previews: bool,
     ) -> None:
         self._settings, self._rules, self._stream = settings, rules, stream
         self._counts_colours, self._memory = counts_colours, Budget(machine_memory() // 2)
+        self._previewed = list[float]() if previews else None  # Their qualities.
 
     def share_palette(self, jobs: Sequence[Job]) -> None:
         """Survey every image, a few at a time, and fix one palette for them all."""
@@ -176,7 +191,17 @@ class _Work:
     def _convert(self, job: Job, opened: Opened, settings: Settings) -> _Converted:
         result = quantize(opened, settings)
         palette = (result.palette, result.counts) if self._counts_colours else None
-        return _Converted(None if job.is_done else self._deliver(job, result, settings), palette)
+        if job.is_done:
+            return _Converted(None, palette, None)
+        # Now, since the original may be replaced. Few are ever among the worst so far.
+        worst = self._previewed
+        if worst is None or sum(quality <= result.quality for quality in worst) >= MOST_PREVIEWS:
+            return _Converted(self._deliver(job, result, settings), palette, None)
+        preview, written = preview_of(job.file, result), self._deliver(job, result, settings)
+        if written.colors is None:  # The original was kept.
+            return _Converted(written, palette, None)
+        worst.append(result.quality)
+        return _Converted(written, palette, preview)
 
     def _deliver(self, job: Job, result: Quantized, settings: Settings) -> Written:
         name, bytes_in = job.file.name, job.file.size()

@@ -36,7 +36,7 @@ def compress_summary(result: Compressed, output: Path | None) -> Summary:
             "probe",
         ),
     )
-    return Summary(lines, facts_of(result, names))
+    return Summary(lines, facts_of(result, names), result=result)
 
 
 def search_summary(hits: Hits, top: int) -> Summary:

@@ -31,7 +31,7 @@ def dedup_summary(result: Duplicates) -> Summary:
         f"Drop {dropped:,} ({dropped / result.rows:.1%}), at {rule}.{copies}",
         f"Recall {result.recall:.1%} ({missed if result.missed_at_most else 'none missed'}).",
         f"Search: {result.search}, {result.pairs_compared:,} pairs compared.",
-        *_random_lines(result),
+        *random_lines(result),
     ]
     if dropped and result.stricter:
         about = "" if result.stricter[0].is_exact else " about"
@@ -57,10 +57,10 @@ def dedup_summary(result: Duplicates) -> Summary:
         more = "; the results mark them all in label_conflict" if count > len(conflicts) else ""
         lines.append(f"Labels disagree for {count:,} of the duplicates{more}.")
         lines += [f"  {_pair(p)}: {' and '.join(map(_short, p.cells or ()))}" for p in conflicts]
-    return Summary(lines, facts)
+    return Summary(lines, facts, result=result)
 
 
-def _random_lines(result: Duplicates) -> list[str]:
+def random_lines(result: Duplicates) -> list[str]:
     if not result.random_pairs:
         return []
     (median, closest), limit = result.random_pairs, result.limit

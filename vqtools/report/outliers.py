@@ -11,7 +11,7 @@ def outliers_summary(result: Outliers) -> Summary:
     lines = [
         f"Flagged {result.flagged:,} of {rows(result.rows)} ({result.flagged / result.rows:.1%}): "
         f"a score above {result.threshold:.4g}{limit}.",
-        _reading(result),
+        reading_of(result),
     ]
     worst = result.worst()
     for flag in worst:
@@ -22,10 +22,10 @@ def outliers_summary(result: Outliers) -> Summary:
     facts = facts_of(result, ("rows", "flagged", "threshold", "percentile", "apart"))
     facts |= {"method": clustering.method, "k": clustering.k}
     facts["worst"] = [flag._asdict() for flag in worst]
-    return Summary([*filter(None, lines), *columns.lines], facts | columns.facts)
+    return Summary([*filter(None, lines), *columns.lines], facts | columns.facts, result=result)
 
 
-def _reading(result: Outliers) -> str:
+def reading_of(result: Outliers) -> str:
     """Whether the flags are worth a look."""
     apart, flagged = result.apart, result.flagged
     stand = f"{rows(apart)} {'stands' if apart == 1 else 'stand'} apart from ordinary data"

@@ -22,7 +22,7 @@ def segmentation_summary(result: Segmentation) -> Summary:
     if result.noise:
         lines.append(f"  {rows(result.noise)} are noise, with the cluster -1.")
     lines += _profiles(result) + _trials(result.trials, result.k)
-    lines += [""] * bool(result.validation) + list(map(_test, result.validation))
+    lines += [""] * bool(result.validation) + list(map(validation_line, result.validation))
     lines += ["", "Diagnosis:" if result.findings else "Diagnosis: nothing is wrong."]
     lines += [line for finding in result.findings for line in _finding(finding, result)]
     columns, view = columns_summary(result.features, result.oddities), result.view
@@ -34,7 +34,11 @@ def segmentation_summary(result: Segmentation) -> Summary:
     names = "k inertia sizes names rows noise structure reason validation"
     lists = facts_of(result, ("trials", "profiles", "findings"))
     facts = facts_of(result, names.split()) | {k: list(map(asdict, v)) for k, v in lists.items()}
-    return Summary(lines, facts | asdict(result.quality) | {"metric": view.metric} | columns.facts)
+    return Summary(
+        lines,
+        facts | asdict(result.quality) | {"metric": view.metric} | columns.facts,
+        result=result,
+    )
 
 
 def _sizes(names: list[str], sizes: list[int], total: int) -> list[str]:
@@ -73,7 +77,7 @@ def _verdict(result: Segmentation) -> list[str]:
     k, quality = result.k, result.quality
     if k == 1 and not result.structure:
         return [f"There is no cluster structure in {rows(result.rows)}: {result.reason}."]
-    measures = [f"inertia {_figure(result.inertia)}{' km²' * (result.view.metric == 'geo')}"]
+    measures = [f"inertia {figure_of(result.inertia)}{' km²' * (result.view.metric == 'geo')}"]
     if quality.silhouette is not None:
         measures.append(f"silhouette {quality.silhouette:.2f}")
     if quality.stability is not None:
@@ -100,7 +104,7 @@ def _profiles(result: Segmentation) -> list[str]:
 
 def _profile(profile: Profile, dates: set[str]) -> list[str]:
     if place := profile.place:
-        kilometres = [_figure(place[name]) for name in ("median_km", "p90_km", "max_km")]
+        kilometres = [figure_of(place[name]) for name in ("median_km", "p90_km", "max_km")]
         return [
             "  Half lie within {} km of there, 90% within {} km, and all within {} km.".format(
                 *kilometres
@@ -112,7 +116,7 @@ def _profile(profile: Profile, dates: set[str]) -> list[str]:
     numbers = [
         [
             *(
-                _date(key, value) if name in dates else _figure(value)
+                _date(key, value) if name in dates else figure_of(value)
                 for key, value in figures.items()
             ),
             name,
@@ -133,10 +137,10 @@ def _trials(trials: list[Trial], chosen: int) -> list[str]:
     cells = [
         [
             trial.k,
-            _figure(trial.inertia),
+            figure_of(trial.inertia),
             f"{trial.fall:.1%}",
             f"{trial.silhouette:.2f}",
-            "-" if trial.calinski_harabasz is None else _figure(trial.calinski_harabasz),
+            "-" if trial.calinski_harabasz is None else figure_of(trial.calinski_harabasz),
             f"{trial.gap:.3f} ± {trial.gap_error:.3f}",
             ", ".join(["chosen"] * (trial.k == chosen) + ["elbow"] * trial.elbow),
         ]
@@ -146,20 +150,20 @@ def _trials(trials: list[Trial], chosen: int) -> list[str]:
     return ["", *table(headings, cells, texts=1)] if trials else []
 
 
-def _test(test: dict[str, Any]) -> str:
+def validation_line(test: dict[str, Any]) -> str:
     chance = chance_of(test["p_value"])
     verb = "differs" if test["p_value"] < 0.05 else "does not clearly differ"
     start = f"{test['column']} {verb} by cluster"
     if test["test"] == "anova":
         means = ", ".join(
-            "-" if mean is None else _figure(mean) for mean in test["means"][:_MOST_PROFILED]
+            "-" if mean is None else figure_of(mean) for mean in test["means"][:_MOST_PROFILED]
         )
         return f"{start}: ANOVA {chance}, {test['explained']:.0%} of its variance. Means: {means}."
     if test["test"] == "chi-squared":
         agreement = f"Cramér's V {test['cramers_v']:.2f}, ARI {round(test['ari'], 2) + 0:.2f}"
         return f"{start}: χ² {chance}, {agreement}."
     medians = (
-        "not reached" if c["median"] is None else _figure(c["median"]) for c in test["curves"]
+        "not reached" if c["median"] is None else figure_of(c["median"]) for c in test["curves"]
     )
     return f"{start}: log-rank {chance}. Kaplan–Meier medians: {', '.join(medians)}."
 
@@ -179,16 +183,16 @@ def _finding(finding: Finding, result: Segmentation) -> list[str]:
     for place, row in enumerate(shown.tolist()):
         told = [f"{name} {typed[place] or 'missing'}" for name, typed in cells.items()]
         if result.data.array is not None and not result.features.is_embedding:
-            told += map(_figure, result.data.array[row, :8].tolist())
+            told += map(figure_of, result.data.array[row, :8].tolist())
         lines.append(f"    row {row}{': ' * bool(told)}{', '.join(told)}")
     return lines
 
 
 def _date(key: str, seconds: float) -> str:
-    return f"{_figure(seconds / 86400)} days" if key == "std" else spelled_time(seconds)
+    return f"{figure_of(seconds / 86400)} days" if key == "std" else spelled_time(seconds)
 
 
-def _figure(number: float) -> str:
+def figure_of(number: float) -> str:
     """Four digits, or all those before the point."""
     if not 1e-4 <= abs(number) < 1e12:
         return f"{number:.4g}"

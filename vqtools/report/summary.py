@@ -9,6 +9,7 @@ class Summary(NamedTuple):
     lines: list[str]
     facts: dict[str, Any]
     on_stderr: bool = False  # Standard output carries a file.
+    result: Any = None  # For a report.
 
 
 def printable(text: str) -> str:
