@@ -99,7 +99,7 @@ if is_command: t.to_parquet('out.parquet')""",
         "assign",
         "parquet",
         "assign model.json {x} -o out.parquet",
-        "load_model('model.json').assign(x)",
+        "Model.assign(model, x)",
         "scikit-learn",
         SCIKIT,
         f"""t = pd.read_parquet(x); {NUMBERS}
@@ -111,7 +111,7 @@ if is_command: t.to_parquet('out.parquet')""",
         "compare",
         "parquet",
         "compare model.json model.json {x}",
-        "compare_models('model.json', 'model.json', x)",
+        "compare_models(model, model, x)",
         "scikit-learn",
         SCIKIT,
         f"""t = pd.read_parquet(x); {NUMBERS}
@@ -155,15 +155,18 @@ SIZES = {"images": (1, 20), "npy": (5000, 100_000), "xlsx": (1000, 20_000)}
 TABLE_SIZES = (2000, 300_000)
 
 TIMED = """
-import sys, textwrap, time
+import sys, time
 imports, code, x, y, warm = sys.argv[1:]
 exec(imports)
 is_command = not warm
 if warm:
     exec(code, globals() | {"x": warm, "y": warm})
-start = time.perf_counter()
-exec(code)
-print(time.perf_counter() - start)
+times = []
+while not times or (warm and len(times) < 3 and times[0] < 1):
+    start = time.perf_counter()
+    exec(code)
+    times.append(time.perf_counter() - start)
+print(min(times))
 """
 
 
@@ -223,11 +226,11 @@ def measure(feature, given):
         )
         if feature.before:
             measured_run(*before)
-        own = best(*command)
+        own, imports = best(*command), "import vqtools"
+        if "model" in feature.call:
+            imports += "; model = vqtools.load_model('model.json')"
         call = float(
-            measured_run(
-                "-c", TIMED, "import vqtools", f"vqtools.{feature.call}", x, y, warm
-            ).output
+            measured_run("-c", TIMED, imports, f"vqtools.{feature.call}", x, y, warm).output
         )
         ratios = ["", ""]
         if feature.peer and count <= large:

@@ -51,7 +51,13 @@ def learn_rotation(
     level = water_level(left, subspaces)
     is_coarse = np.minimum(left, level).sum() > _WORTH_REFINING * left.sum()
     kept = subspaces * min(_MOST_DEPTH, len(whole) // subspaces)
-    if is_coarse and subspaces > 1 and 0 < kept <= _MOST_REFINED and len(points) >= 4096:
+    is_short = subspaces <= 24 and kept >= 8 * subspaces  # Then clusters matter, and it is quick.
+    if (
+        (is_coarse or is_short)
+        and subspaces > 1
+        and 0 < kept <= _MOST_REFINED
+        and len(points) >= 4096
+    ):
         dealt = _dealt(axes[:, :kept], left, middle, subspaces)
         start = dealt.axes[:, dealt.places]
         along = _tamed(multiplied(residuals[:32768], start.astype(np.float32)))

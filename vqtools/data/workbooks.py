@@ -4,10 +4,18 @@ import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from vqtools.data.dataset import Dataset, Reading, listed
-from vqtools.data.header import LAST_ROWS, Layout, count_totals, find_layout, say_passed_over
+from vqtools.data.header import (
+    FIRST_ROWS,
+    LAST_ROWS,
+    Layout,
+    count_totals,
+    find_layout,
+    say_passed_over,
+)
 from vqtools.errors import InputError
 
 
@@ -15,7 +23,7 @@ class Sheet(NamedTuple):
     name: str
     layout: Layout
     numbers: list[int]  # Of the rows of data.
-    rows: list[list[str]]
+    rows: list[list[Any]]
     has_totals: bool
 
 
@@ -25,7 +33,7 @@ def read_workbook(path: Path, options: Reading) -> Dataset:
         say_passed_over(path, "below the header", "a row of units")
     if has_totals:
         say_passed_over(path, "at the end", "totals")
-    columns = [pa.array([row[n] for row in rows], pa.string()) for n in range(len(layout.names))]
+    columns = [_column([row[n] for row in rows]) for n in range(len(layout.names))]
     return Dataset(
         str(path),
         table=pa.table(columns, layout.names),
@@ -53,15 +61,30 @@ def find_sheet(path: Path, options: Reading) -> Sheet:
         raise InputError(f"{path} has the sheets {listed(list(sheets))}. Choose with --array.")
     sheet = sheets[names[0]]
     top = sheet.start[0] if sheet.start else 0
-    numbered = enumerate(([_cell_text(cell) for cell in row] for row in sheet.to_python()), top + 1)
-    rows = [(number, cells) for number, cells in numbered if "".join(cells).strip()]
-    layout = find_layout([cells for _, cells in rows[:60]])
-    numbers, body = (
-        [n for n, _ in rows[layout.first_row :]],
-        [c for _, c in rows[layout.first_row :]],
+    rows, numbers = [], []
+    for number, cells in enumerate(sheet.to_python(), top + 1):
+        if any(not isinstance(cell, str) or cell.strip() for cell in cells):
+            rows.append(cells)
+            numbers.append(number)
+    layout = find_layout(_as_text(rows[:60]))
+    numbers, body = numbers[layout.first_row :], rows[layout.first_row :]
+    end = len(body) - count_totals(
+        _as_text(body[-LAST_ROWS:]), _as_text(body[:FIRST_ROWS]), len(body)
     )
-    end = len(body) - count_totals(body[-LAST_ROWS:], body, len(body))
     return Sheet(names[0], layout, numbers[:end], body[:end], end < len(body))
+
+
+def _as_text(rows: list[list[Any]]) -> list[list[str]]:
+    return [list(map(_cell_text, cells)) for cells in rows]
+
+
+def _column(cells: list[Any]) -> Any:
+    """Arrow spells numbers of ordinary size as `_cell_text` does, and ten times as fast."""
+    if set(map(type, cells)) == {float}:
+        numbers = np.array(cells) + 0.0
+        if ((numbers == 0) | ((np.abs(numbers) >= 1e-4) & (np.abs(numbers) < 1e9))).all():
+            return pa.array(numbers).cast(pa.string())
+    return pa.array(list(map(_cell_text, cells)), pa.string())
 
 
 def _is_text(sheet: Any) -> bool:
