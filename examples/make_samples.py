@@ -1,7 +1,7 @@
 """Writes the inputs of `make demo`: python examples/make_samples.py FOLDER
 
 The photograph (by danielbuechele, CC BY 2.0) and the digits (Alpaydin and Kaynak, UCI) ship with
-scikit-learn. The sensor readings are generated.
+scikit-learn. The sensor readings and the posts are generated.
 """
 
 import csv
@@ -35,3 +35,8 @@ usual = readings(2000, 0.3, rng)
 usual[[120, 1337], [0, 2]] = 112, 1.9  # Two faults.
 write_readings(folder / "readings.csv", usual)
 write_readings(folder / "readings-later.csv", readings(500, 0.5, rng))
+
+faults = ("is leaking at the seal", "rattles when it starts", "will not hold its pressure")
+posts = [f"Pump {pump} {fault}" for pump in ("North 1", "South 22", "East 305") for fault in faults]
+posts += [post.upper() for post in posts[:3]]
+(folder / "posts.csv").write_text("\n".join(["body", *posts, ""]))

@@ -1,4 +1,4 @@
-"""The engine and four workflows, from Python."""
+"""The engine and each workflow, from Python."""
 
 from sklearn.datasets import load_digits, load_sample_image
 
@@ -20,3 +20,10 @@ print(f"outliers: {sevens.flagged} of {sevens.rows} sevens are unlike the other 
 
 drift = vqtools.check_drift(digits, digits[classes < 5], scale="none")
 print(f"drift: {drift.drift}, {drift.moved:.0%} of rows moved")
+
+groups = vqtools.segment(digits, k=10, scale="none")
+print(f"cluster: sizes {groups.sizes}, silhouette {groups.quality.silhouette:.2f}")
+
+compressed = vqtools.compress_vectors(digits, bytes=16)
+hits = vqtools.search_index(compressed, digits[0], top=4, rerank=digits)
+print(f"compress: recall {compressed.recall:.2f}; nearest to row 0 are {hits.neighbor[0]}")

@@ -1,6 +1,7 @@
 """The examples, the docs and the built package."""
 
 import re
+import shlex
 import zipfile
 
 import click
@@ -22,6 +23,31 @@ def test_the_segment_examples_run():
     )
 
 
+def test_the_readme_runs(tmp_path):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    python(ROOT / "examples" / "make_samples.py", ".", cwd=tmp_path, check=True)
+    commands = [shlex.split(line) for line in re.findall(r"^vqtools .*", readme, re.MULTILINE)]
+    scripts = [("-c", code) for code in re.findall(r"```python(.*?)```", readme, re.DOTALL)]
+    assert len(commands) > 6
+    for arguments in [*(("-m", *command) for command in commands), *scripts]:
+        done = python(*arguments, cwd=tmp_path)
+        assert (done.returncode, bool(done.stdout)) == (0, True), done.stderr
+    assert (tmp_path / "cleaned.csv").read_text().count("Pump") == 9
+
+
+def test_links_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)
+
+
+def test_each_help_has_an_example_that_parses():
+    for name, command in cli.commands.items():
+        text = command.get_help(click.Context(command, terminal_width=100))
+        assert text.index("Example") < text.index("Main options") < text.index("--seed")
+        command.make_context(name, shlex.split(re.search(f"vqtools {name} (.*)", text)[1]))
+
+
 def test_every_option_is_in_the_docs():
     for name, command in cli.commands.items():
         pages = (
@@ -40,6 +66,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
     assert (tmp_path / "vqtools" / "py.typed").exists()
+    assert (tmp_path / "vqtools" / "report" / "html" / "page.html").exists()
     python(ROOT / "examples" / "make_samples.py", "demo", cwd=tmp_path, check=True)
     where = python("-c", "import vqtools; print(vqtools.__file__)", cwd=tmp_path)
     assert where.stdout.startswith(str(tmp_path))

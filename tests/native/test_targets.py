@@ -9,6 +9,10 @@ from support import ROOT, python
 from vqtools.native.target import current_target
 
 x86 = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86-64")
+not_avx2 = pytest.mark.skipif(
+    (current_target().lanes, current_target().byte_dot) == (8, "vpmaddubsw"),
+    reason="every other test runs on these kernels",
+)
 
 AVX2 = "+sse4.2,+avx,+avx2,+fma,+bmi,+bmi2"
 AVX512 = AVX2 + ",+avx512f,+avx512vl,+avx512dq,+avx512bw"
@@ -47,7 +51,9 @@ print(target.current_target().machine().emit_assembly(compile_module(sys.argv[2]
     "env",
     [
         {"NUMBA_CPU_NAME": "generic"},
-        pytest.param({"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2}, marks=x86),
+        pytest.param(
+            {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": AVX2}, marks=[x86, not_avx2]
+        ),
     ],
     ids=["generic", "avx2"],
 )
@@ -84,7 +90,8 @@ def test_only_the_targets_instructions_are_emitted(features, present, absent):
 
 @x86
 @pytest.mark.parametrize(
-    ("workflow", "present"), [("quantize", "vpminsd"), ("dedup", "vpdpbusd"), ("model", "vfmadd")]
+    ("workflow", "present"),
+    [("quantize", "vpminsd"), ("dedup", "vpdpbusd"), ("model", "vfmadd"), ("compress", "vfmadd")],
 )
 def test_workflows_compile_for_avx512(workflow, present):
     features = AVX512 + ",+avx512vnni"

@@ -11,6 +11,9 @@ from support import vqtools as command
 import vqtools
 from vqtools.runtime import progress, remote
 
+# They share one cluster, whose worker the last of them kills.
+pytestmark = pytest.mark.xdist_group("dask")
+
 
 def tasks_done(cluster):
     return cluster.client.run(lambda dask_worker: dask_worker.state.executed_count)

@@ -64,7 +64,9 @@ def decompress_vectors(
 def _blocks(opened: Opened) -> Iterator[tuple[int, Floats]]:
     def restore(span: tuple[int, int]) -> tuple[int, Floats]:
         with one_thread(), reading(opened.name, "an index that can give its vectors back"):
-            return span[0], opened.turn_back(opened.inner.reconstruct_batch(np.arange(*span)))
+            if opened.lists:  # A run of rows would be sought in every list.
+                return span[0], opened.turn_back(opened.inner.reconstruct_batch(np.arange(*span)))
+            return span[0], opened.turn_back(opened.inner.reconstruct_n(span[0], span[1] - span[0]))
 
     blocks, report = spans(opened.rows, 1 + 2**19 // opened.dimensions), progress.reporter()
     for start, stop in spans(len(blocks), 4 * thread_count()):

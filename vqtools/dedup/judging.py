@@ -9,7 +9,9 @@ from vqtools.data.dataset import Dataset
 from vqtools.dedup.deciding import Fates
 from vqtools.dedup.index import Index
 from vqtools.dedup.limit import Limit
+from vqtools.dedup.matching import EVERY, Wanted
 from vqtools.dedup.searching import search_exactly
+from vqtools.dedup.vectors import Numbers
 from vqtools.engine.rows import Doubles
 from vqtools.runtime.workspace import full
 
@@ -38,9 +40,12 @@ def stricter_counts(index: Index, fates: Fates, distances: Doubles, limit: Limit
         return [Stricter(each.value, int((distances <= each.reach).sum()), True) for each in limits]
     copies = int(np.count_nonzero(index.is_copy))
     families = np.where(fates.of[rows] < 0, rows, fates.of[rows])
-    sizes, weights = np.bincount(families), np.broadcast_to(1.0, len(rows))
+    sizes = np.bincount(families)
     is_exact = len(rows) <= _RECOUNTED_ROWS and sizes.max(initial=0) <= _LARGEST_FAMILY
-    if not is_exact:
+    if is_exact:
+        rows = _matched(index, fates)
+        weights = np.ones(len(rows))
+    else:
         # Search inside each family alone, and of a large one just its first rows.
         most = _LARGEST_FAMILY
         while most > 16 and np.square(sizes.clip(max=most)).sum() / 2 > _FAMILY_PAIRS:
@@ -63,6 +68,17 @@ def stricter_counts(index: Index, fates: Fates, distances: Doubles, limit: Limit
             Stricter(each.value, copies + round(weights[is_dropped].sum()), bool(is_exact))
         )
     return counts
+
+
+def _matched(index: Index, fates: Fates) -> Numbers:
+    """The rows that match any other. Kept rows never match one another."""
+    rows, exactly = index.queries, index.matcher.exactly
+    is_matched = fates.of >= 0
+    kept, dropped = fates.kept(rows), rows[is_matched[rows]]
+    if len(dropped):
+        is_matched[exactly(kept, dropped, Wanted(1)).pairs[:, 0]] = True
+        is_matched[exactly(dropped, kept, Wanted(EVERY)).pairs[:, 1]] = True
+    return rows[is_matched[rows]]
 
 
 def random_pairs(index: Index, limit: Limit) -> RandomPairs | None:

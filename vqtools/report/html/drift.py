@@ -14,7 +14,8 @@ def page_of(result: Drift) -> Page:
         f"No drift was found, and a change to {result.detectable:.0%} of the rows would have shown."
     )
     if result.drift:
-        signals = ", ".join(SIGNALS[signal] for signal in result.signals)
+        *others, last = (SIGNALS[signal] for signal in result.signals)
+        signals = f"{', '.join(others)} and {last}" if others else last
         verdict = f"The data has drifted: the new rows differ from the reference in {signals}."
     elif result.verdict == "no drift" and result.detectable == 1:
         verdict = "No drift was found, but these rows move together so much that little would show."
