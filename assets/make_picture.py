@@ -1,4 +1,4 @@
-"""Draws quantize.png for the README: python assets/make_picture.py
+"""Draws quantize.png for the docs: python assets/make_picture.py
 
 The photograph is by danielbuechele (CC BY 2.0), as shipped with scikit-learn.
 """

@@ -1,5 +1,6 @@
 """Readers for bare arrays. They map the file where its format allows, and never unpickle."""
 
+import math
 import shutil
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,13 @@ from vqtools.runtime.workspace import lacks_room
 
 
 def _read_npy(path: Path, options: Reading) -> NDArray[Any]:
+    with path.open("rb") as file:
+        shape, _, dtype = _header(file)
+        if (
+            not dtype.hasobject
+            and file.tell() + math.prod(shape) * dtype.itemsize > path.stat().st_size
+        ):
+            raise InputError(f"{path}: cannot be read as a .npy file (it is cut short).")
     return np.lib.format.open_memmap(path, mode="r")
 
 

@@ -1,6 +1,7 @@
 """Reads Parquet files: into memory if they fit, and otherwise by way of working files."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from vqtools.runtime import journal
 from vqtools.runtime.atomic import atomic_write
 from vqtools.runtime.executor import spread
 from vqtools.runtime.mapping import map_bytes
-from vqtools.runtime.parallel import run
+from vqtools.runtime.parallel import checkpoint, run
 from vqtools.runtime.workspace import Workspace, lacks_room
 
 _PIECE_BYTES, _BATCH_BYTES = 128 << 20, 8 << 20
@@ -68,7 +69,18 @@ def _pieces(path: Path) -> list[_Piece]:
 
 def _read_piece(piece: _Piece) -> Any:
     with reading(piece.path, "a .parquet file"), ParquetFile(piece.path) as file:
+        if piece.rows and any(pa.types.is_nested(kind) for kind in file.schema_arrow.types):
+            # Decoded at once, lists take twice their size on the way.
+            return pa.Table.from_batches(_batches(piece))
         return file.read_row_groups(piece.groups)
+
+
+def _batches(piece: _Piece) -> Iterator[Any]:
+    rows = max(_BATCH_BYTES * piece.rows // max(piece.size, 1), 1)
+    with reading(piece.path, "a .parquet file"), _opened(piece.path) as file:
+        for batch in file.iter_batches(rows, piece.groups, use_threads=False):
+            checkpoint()
+            yield batch
 
 
 def _through_files(pieces: list[_Piece], room: Workspace) -> list[Any]:
@@ -92,11 +104,5 @@ def _through_files(pieces: list[_Piece], room: Workspace) -> list[Any]:
 
 def _unpack(job: tuple[_Piece, Path, bool]) -> None:
     piece, target, is_kept = job
-
-    def batches(file: Any) -> Any:
-        rows = max(_BATCH_BYTES * piece.rows // max(piece.size, 1), 1)
-        with reading(piece.path, "a .parquet file"):
-            yield from file.iter_batches(rows, piece.groups, use_threads=False)
-
     with _opened(piece.path) as file, atomic_write(target, durable=is_kept) as out:
-        write_stream(out, file.schema_arrow, batches(file))
+        write_stream(out, file.schema_arrow, _batches(piece))
