@@ -38,7 +38,7 @@ def test_the_readme_runs(tmp_path):
 def test_links_lead_somewhere():
     for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
         for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), (page.name, target)
+            assert "://" in target or (page.parent / target).exists(), (page.name, target)
 
 
 def test_each_help_has_an_example_that_parses():

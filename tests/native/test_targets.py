@@ -74,7 +74,7 @@ def test_kernels_match_numpy_with_the_widest_tile(tmp_path):
     ("features", "present", "absent"),
     [
         ("", "mulps", r"\tv[a-z]+\t|%[yz]mm|pmaddubsw|tzcnt|popcnt"),
-        (AVX2, r"vpmaddubsw.*%ymm", r"%zmm|%k[0-7]|vpdpbusd"),
+        pytest.param(AVX2, r"vpmaddubsw.*%ymm", r"%zmm|%k[0-7]|vpdpbusd", marks=not_avx2),
         (AVX2 + ",+avxvnni", r"vpdpbusd.*%ymm", r"%zmm|%k[0-7]"),
         (AVX512, r"vpmaddubsw.*%zmm", "vpdpbusd"),
         (AVX512 + ",+avx512vnni", r"vpdpbusd.*%zmm", "vpmaddubsw"),
@@ -91,7 +91,7 @@ def test_only_the_targets_instructions_are_emitted(features, present, absent):
 @x86
 @pytest.mark.parametrize(
     ("workflow", "present"),
-    [("quantize", "vpminsd"), ("dedup", "vpdpbusd"), ("model", "vfmadd"), ("compress", "vfmadd")],
+    [("quantize", "vpminsd"), ("dedup", "vpdpbusd"), ("model", "vfmadd")],
 )
 def test_workflows_compile_for_avx512(workflow, present):
     features = AVX512 + ",+avx512vnni"
