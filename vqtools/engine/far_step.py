@@ -14,7 +14,7 @@ from vqtools.engine.step import NO_DISTANCES, NO_GAPS, NO_LABELS, Gaps, Stripe
 from vqtools.errors import InputError
 from vqtools.runtime.executor import spread
 
-_WORTH_SENDING = 2e8  # Cycles. A round trip takes some tens of milliseconds.
+_WORTH_SENDING = 4e8  # Cycles. A round trip takes some tens of milliseconds.
 
 
 class FarStep(KernelStep):

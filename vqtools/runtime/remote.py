@@ -22,7 +22,7 @@ from vqtools.runtime.mapping import Place, allow_many_files, flush_shared, place
 from vqtools.runtime.parallel import use_threads
 
 _PATIENCE = 5  # Seconds, for the scheduler and then for a first worker.
-_TASKS_FOR_A_THREAD = 3
+_TASKS_FOR_A_THREAD = 4
 
 
 @contextmanager
@@ -66,7 +66,8 @@ def dispatch(
     threads = max(sum(client.nthreads().values()), 1)
     count = min(_TASKS_FOR_A_THREAD * threads, len(items))
     groups = list(pairwise(len(items) * n // count for n in range(count + 1)))
-    parcel, parts = _packed(job), [_packed(items[slice(*group)]) for group in groups]
+    # Each is sent as soon as it is packed, so that workers start on the first.
+    parcel, parts = _packed(job), (_packed(items[slice(*group)]) for group in groups)
     flush_shared()
     with warnings.catch_warnings(action="ignore"):  # Of large tasks.
         futures = [client.submit(_perform, part, parcel, _build(), pure=False) for part in parts]
