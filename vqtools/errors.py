@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 
 
 class InputError(ValueError):
@@ -24,6 +25,11 @@ def require(condition: object, message: str) -> None:
     """Refuse an option unless `condition` holds."""
     if not condition:
         raise OptionError(message)
+
+
+def require_whole(name: str, value: object, least: int) -> None:
+    is_valid = isinstance(value, Integral) and int(value) >= least
+    require(is_valid, f"{name} must be a whole number, {least} or more, not {value!r}.")
 
 
 @contextmanager

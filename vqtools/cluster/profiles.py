@@ -8,11 +8,12 @@ import numpy as np
 from vqtools.data.column import Column
 from vqtools.data.dataset import Dataset
 from vqtools.data.features import Encoded, Features
+from vqtools.engine import two_level
 from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.model.describing import distinct, short_names
 from vqtools.model.segments import View
 from vqtools.runtime.parallel import run, spans
-from vqtools.runtime.workspace import budget, stowed
+from vqtools.runtime.workspace import budget
 
 _MOST_CATEGORIES = 5
 
@@ -31,8 +32,7 @@ class Profile:
 
 def members_of(labels: Labels, k: int) -> list[Indices]:
     """Each cluster's rows. Noise, at -1, is in none."""
-    order = stowed(np.argsort(labels.astype(np.int16 if k < 2**15 else np.int32), kind="stable"))
-    return np.split(order, np.bincount(labels + 1, minlength=k + 1).cumsum()[:-1])[1:]
+    return two_level.members(labels + 1, k + 1)[1:]
 
 
 def profiles_of(

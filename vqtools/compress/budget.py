@@ -5,7 +5,7 @@ from collections.abc import Callable
 from numbers import Integral
 from typing import NamedTuple, Protocol, TypeVar
 
-from vqtools.errors import InputError, require
+from vqtools.errors import InputError, require, require_whole
 
 DEFAULT_RATIO = 32
 ID_BYTES = 8  # faiss keeps each row's number beside its code, if rows are filed in lists.
@@ -27,10 +27,8 @@ def check_budget(
 ) -> None:
     given = sum(value is not None for value in (size, ratio, recall))
     require(given <= 1, "Give just one of bytes, ratio and recall.")
-    require(
-        size is None or (isinstance(size, Integral) and size >= 1),
-        f"bytes must be a whole number, 1 or more, not {size!r}.",
-    )
+    if size is not None:
+        require_whole("bytes", size, 1)
     require(ratio is None or 1 <= ratio < math.inf, f"ratio must be 1 or more, not {ratio}.")
     require(recall is None or 0 < recall < 1, f"recall must be above 0 and below 1, not {recall}.")
     require(

@@ -11,6 +11,7 @@ import numpy as np
 
 from vqtools.compress.index import Opened
 from vqtools.compress.vectors import Floats
+from vqtools.data.arrays import write_header
 from vqtools.data.loading import check_results
 from vqtools.errors import reading, require
 from vqtools.native.faiss_library import one_thread
@@ -55,8 +56,7 @@ def decompress_vectors(
                 vectors[start : start + len(block)] = block
             return Decompressed(vectors)
         with atomic_write(path) as file:
-            header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(file, header)
+            write_header(file, np.float32, shape)
             file.writelines(block.data for _, block in _blocks(opened))
     return Decompressed(np.lib.format.open_memmap(path, mode="r"))
 

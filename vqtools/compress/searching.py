@@ -1,7 +1,6 @@
 """Nearest neighbours: faiss screens on the codes, and the originals may then settle the order."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from vqtools.compress.kernels import MODULE
 from vqtools.compress.vectors import Floats, Metric, Vectors
 from vqtools.data.dataset import Reading
 from vqtools.engine.rows import Doubles, Indices
-from vqtools.errors import InputError, reading, require
+from vqtools.errors import InputError, reading, require, require_whole
 from vqtools.native.faiss_library import load_faiss, one_thread
 from vqtools.runtime import progress
 from vqtools.runtime.blas import own_threads
@@ -78,8 +77,8 @@ def search_index(
     `reading` takes the fields of `Reading`: vector, columns, text, encoder and so on.
     """
     for name, value in (("top", top), ("candidates", candidates), ("probe", probe)):
-        is_valid = value is None or (isinstance(value, Integral) and int(value) >= 1)
-        require(is_valid, f"{name} must be a whole number, 1 or more, not {value!r}.")
+        if value is not None:
+            require_whole(name, value, 1)
     require(
         candidates is None or rerank is not None, "candidates are for rerank, which is not set."
     )

@@ -3,7 +3,7 @@
 import math
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,13 @@ def _member(archive: Any, name: str) -> NDArray[Any]:
             return archive[name]  # Which refuses it.
         shutil.copyfileobj(member, file)
         return np.ndarray(shape, dtype, room.map(file), order="F" if is_by_column else "C")
+
+
+def write_header(file: IO[bytes], dtype: Any, shape: tuple[int, ...]) -> None:
+    """Start an .npy file, whose rows can then be written a block at a time."""
+    form = np.lib.format
+    header = {"descr": form.dtype_to_descr(np.dtype(dtype)), "fortran_order": False, "shape": shape}
+    form.write_array_header_1_0(file, header)
 
 
 def _header(file: Any) -> Any:

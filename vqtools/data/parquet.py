@@ -31,7 +31,7 @@ class _Piece(NamedTuple):
 
 def glance(path: Path) -> Any:
     """The first row, which shows the columns and the length of a vector."""
-    with _opened(path) as file:
+    with open_streaming(path) as file:
         first = next(file.iter_batches(1, use_threads=False), None)
         return file.schema_arrow.empty_table() if first is None else pa.table(first)
 
@@ -48,13 +48,13 @@ def read_parquet(paths: list[Path]) -> dict[Path, Any]:
     return {path: pa.concat_tables(parts) for path, parts in by_path.items()}
 
 
-def _opened(path: Path) -> Any:
+def open_streaming(path: Path) -> Any:
     return ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
 
 
 def _pieces(path: Path) -> list[_Piece]:
     pieces = [_Piece(path, [], 0, 0)]
-    with reading(path, "a .parquet file"), _opened(path) as file:
+    with reading(path, "a .parquet file"), open_streaming(path) as file:
         for number in range(file.num_row_groups):
             group = file.metadata.row_group(number)
             # A dictionary hides how large a column is once it is written out.
@@ -77,7 +77,7 @@ def _read_piece(piece: _Piece) -> Any:
 
 def _batches(piece: _Piece) -> Iterator[Any]:
     rows = max(_BATCH_BYTES * piece.rows // max(piece.size, 1), 1)
-    with reading(piece.path, "a .parquet file"), _opened(piece.path) as file:
+    with reading(piece.path, "a .parquet file"), open_streaming(piece.path) as file:
         for batch in file.iter_batches(rows, piece.groups, use_threads=False):
             checkpoint()
             yield batch
@@ -104,5 +104,5 @@ def _through_files(pieces: list[_Piece], room: Workspace) -> list[Any]:
 
 def _unpack(job: tuple[_Piece, Path, bool]) -> None:
     piece, target, is_kept = job
-    with _opened(piece.path) as file, atomic_write(target, durable=is_kept) as out:
+    with open_streaming(piece.path) as file, atomic_write(target, durable=is_kept) as out:
         write_stream(out, file.schema_arrow, _batches(piece))

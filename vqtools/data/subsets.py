@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from vqtools.data.arrays import write_header
 from vqtools.data.dataset import Dataset, Reading
 from vqtools.data.loading import files_of
 from vqtools.data.textfile import copying, is_packed, kind_of
@@ -69,10 +70,8 @@ def _write_rows(array: NDArray[Any], keep: Mask, file: BinaryIO) -> None:
 
 
 def _write_npy(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
-    array, form = np.load(source, mmap_mode="r"), np.lib.format
-    shape = int(keep.sum()), *array.shape[1:]
-    header = {"descr": form.dtype_to_descr(array.dtype), "fortran_order": False, "shape": shape}
-    form.write_array_header_1_0(file, header)
+    array = np.load(source, mmap_mode="r")
+    write_header(file, array.dtype, (int(keep.sum()), *array.shape[1:]))
     _write_rows(array, keep, file)
 
 
@@ -90,9 +89,11 @@ def _write_npz(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> No
 
 
 def _write_parquet(source: Path, keep: Mask, file: BinaryIO, options: Reading) -> None:
-    from pyarrow.parquet import ParquetFile, ParquetWriter
+    from pyarrow.parquet import ParquetWriter
 
-    with ParquetFile(source, buffer_size=1 << 20, pre_buffer=False) as given:
+    from vqtools.data.parquet import open_streaming
+
+    with open_streaming(source) as given:
         codec = given.metadata.row_group(0).column(0).compression.replace("UNCOMPRESSED", "NONE")
         with ParquetWriter(
             file, given.schema_arrow, compression=codec.removesuffix("_RAW")

@@ -3,7 +3,6 @@
 import os
 import warnings
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ from vqtools.engine.schedule import Plan, sample_then_refine
 from vqtools.engine.seeding import Seeder, plus_plus, random_rows
 from vqtools.engine.step import Step
 from vqtools.engine.two_level import two_level
-from vqtools.errors import InputError, require
+from vqtools.errors import InputError, require, require_whole
 from vqtools.runtime.jobs import scalable
 from vqtools.runtime.parallel import use_threads
 from vqtools.runtime.workspace import for_workers
@@ -87,14 +86,14 @@ def kmeans(
     memory, work_dir, client: a memory budget, a folder to resume from, and a Dask client.
     """
     for name, value, least in (("k", k, 1), ("n_init", n_init, 1), ("max_iter", max_iter, 0)):
-        _require_whole(name, value, least)
+        require_whole(name, value, least)
     require(tol >= 0, f"tol must be 0 or more, not {tol}.")
     require(
         method in ("lloyd", "minibatch", "two-level"),
         f"method is lloyd, minibatch or two-level, not {method!r}.",
     )
     if batch_size is not None:
-        _require_whole("batch_size", batch_size, 1)
+        require_whole("batch_size", batch_size, 1)
         require(method == "minibatch", 'batch_size needs method="minibatch".')
     rows = Rows.of(for_workers(x), weights, metric)
     given = None if isinstance(init, str) else _as_centroids(init, rows, k)
@@ -155,7 +154,7 @@ class MiniBatch:
         won: ArrayLike | None = None,
     ) -> None:
         """To continue an earlier fit, give its centroids as `init` and its sizes as `won`."""
-        _require_whole("k", k, 1)
+        require_whole("k", k, 1)
         self.centroids: Doubles | None = None
         self.won = np.zeros(k) if won is None else np.array(won, np.float64)
         require(self.won.shape == (k,), f"won must hold {k} weights.")
@@ -228,10 +227,5 @@ def _seeder(init: object) -> Seeder:
 
 
 def _generator(seed: int) -> np.random.Generator:
-    _require_whole("seed", seed, 0)
+    require_whole("seed", seed, 0)
     return np.random.default_rng(seed)
-
-
-def _require_whole(name: str, value: object, least: int) -> None:
-    is_valid = isinstance(value, Integral) and int(value) >= least
-    require(is_valid, f"{name} must be a whole number, {least} or more, not {value!r}.")

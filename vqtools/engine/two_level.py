@@ -11,6 +11,7 @@ from vqtools.engine.rows import Doubles, Indices, Labels
 from vqtools.engine.seeding import Seeder, draw_rows
 from vqtools.engine.step import Step
 from vqtools.runtime.parallel import run
+from vqtools.runtime.workspace import stowed
 
 ITERATIONS = 3  # Inside each coarse cluster. More would only polish the wrong borders.
 
@@ -75,7 +76,7 @@ def members(labels: Labels, k: int) -> list[Indices]:
     """The rows of each cluster, in order."""
     # NumPy sorts 16-bit keys by radix, several times faster.
     order = np.argsort(labels.astype(np.uint16) if k <= 1 << 16 else labels, kind="stable")
-    return np.split(order, np.bincount(labels, minlength=k).cumsum()[:-1])
+    return np.split(stowed(order), np.bincount(labels, minlength=k).cumsum()[:-1])
 
 
 def _quick_fit(

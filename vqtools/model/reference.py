@@ -11,7 +11,7 @@ from vqtools.data.features import Features, Shaping
 from vqtools.data.scaling import unit_of_constant
 from vqtools.engine.rows import Doubles, Indices, Rows
 from vqtools.engine.stack import some_rows
-from vqtools.errors import InputError, naming, require
+from vqtools.errors import InputError, naming, require, require_whole
 from vqtools.model.anchoring import fit_scorer
 from vqtools.model.clustering import textbook_centroids, usual_centroids, without_absurd
 from vqtools.model.fitted import Clustering
@@ -38,8 +38,8 @@ class Fitting(Shaping):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        is_count = self.k is None or (isinstance(self.k, Integral) and self.k >= 1)
-        require(is_count, f"k must be a whole number, 1 or more, not {self.k!r}.")
+        if self.k is not None:
+            require_whole("k", self.k, 1)
         require(self.method in (None, "robust", "plain"), 'method is "robust" or "plain".')
 
 

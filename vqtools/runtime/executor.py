@@ -20,7 +20,6 @@ def spread(
     items: Sequence[Item],
     take: Callable[[Item, Any], Any] = lambda item, result: result,
     far: bool = True,
-    share: bool = False,
 ) -> list[Any]:
     """Like `run`, on the workers if there are any and the work is worth sending `far`.
 
@@ -31,4 +30,4 @@ def spread(
         from vqtools.runtime.remote import dispatch
 
         return dispatch(cluster, job, items, take)
-    return run(lambda item: take(item, job(item)), items, share)
+    return run(lambda item: take(item, job(item)), items)

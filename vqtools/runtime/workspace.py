@@ -119,10 +119,10 @@ def budget() -> float:
     return workspace.memory if (workspace := current()) else math.inf
 
 
-def lacks_room(size: int, shared: bool = True) -> Workspace | None:
+def lacks_room(size: int) -> Workspace | None:
     """The workspace to put so many bytes in. None means that the job holds them in memory."""
     workspace = current()
-    return None if workspace is None or workspace.hold(size, shared) else workspace
+    return None if workspace is None or workspace.hold(size, shared=True) else workspace
 
 
 def empty(
@@ -170,9 +170,7 @@ def for_workers(array: Any) -> Any:
     return stowed(array, shared=True) if is_needed else array
 
 
-def joined(parts: Any, shared: bool = False) -> NDArray[Any]:
+def joined(parts: Any) -> NDArray[Any]:
     """Like `np.concatenate`."""
     shape = sum(map(len, parts)), *parts[0].shape[1:]
-    return np.concatenate(
-        parts, out=empty(shape, np.result_type(*{p.dtype for p in parts}), shared=shared)
-    )
+    return np.concatenate(parts, out=empty(shape, np.result_type(*{p.dtype for p in parts})))
