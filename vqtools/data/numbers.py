@@ -55,7 +55,17 @@ def read_numbers(dataset: Dataset, names: list[str], required: bool = False) -> 
 
     If they are `required` to, any other is an error.
     """
-    readings = run(lambda name: _readings(dataset, name, required), names)
+
+    def attempt(name: str) -> Any:
+        try:
+            return _readings(dataset, name, required)
+        except InputError as error:
+            return error
+
+    readings = run(attempt, names)
+    for found in readings:  # The first bad column is named, whichever thread finished first.
+        if isinstance(found, InputError):
+            raise found
     shown = {mark for by_mark in readings if len(by_mark) == 1 for mark in by_mark} - {None}
     mark = dataset.decimal or (shown.pop() if len(shown) == 1 else None)
     numbers = {}
